@@ -1,0 +1,45 @@
+cmake_minimum_required(VERSION 3.22)
+project(cordon VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "Runs a command so that it reaches only the hosts you name")
+
+option(CORDON_TESTS "Build the tests" OFF)
+option(CORDON_WERROR "Treat compiler warnings in the source as errors" OFF)
+option(CORDON_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+option(CORDON_STATIC_LIBS "Link libseccomp, libnl, libcap-ng and libstdc++ into the binary" ON)
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/src/cmake)
+include(Flags)
+include(Libraries)
+
+# A module is the sources in src/NAME, and may use only what is listed here.
+function(cordon_module name)
+  file(GLOB sources CONFIGURE_DEPENDS src/${name}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(cordon_${name} STATIC ${sources} include/cordon/sys/fd.hpp)
+  set_target_properties(cordon_${name} PROPERTIES LINKER_LANGUAGE CXX)
+  target_link_libraries(cordon_${name} PUBLIC cordon_headers ${ARGN} PRIVATE cordon_warnings)
+endfunction()
+
+cordon_module(sys ${CMAKE_DL_LIBS})
+cordon_module(policy ${CMAKE_DL_LIBS})
+cordon_module(wire)
+cordon_module(config cordon_policy nlohmann_json::nlohmann_json)
+cordon_module(sandbox cordon_policy cordon_sys lib::seccomp lib::nl lib::cap-ng)
+cordon_module(gateway cordon_policy cordon_wire cordon_sys lib::asio)
+cordon_module(egress cordon_policy cordon_wire cordon_sys lib::asio)
+cordon_module(supervisor cordon_sandbox cordon_gateway cordon_egress nlohmann_json::nlohmann_json)
+cordon_module(job cordon_supervisor cordon_config)
+cordon_module(cli cordon_job cordon_supervisor cordon_config)
+
+include(ShippedFiles)
+include(ShippedFilters OPTIONAL)
+
+add_executable(cordon src/cli/main.cpp)
+target_link_libraries(cordon PRIVATE cordon_cli cordon_warnings)
+
+include(Install OPTIONAL)
+
+if(CORDON_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

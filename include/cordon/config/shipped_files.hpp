@@ -1,0 +1,16 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+namespace cordon::config {
+
+/// A file of profiles/, embedded at build time.
+struct ShippedFile {
+  std::string_view path;  ///< Relative to profiles/: "npm.json", "defaults/files.json".
+  std::string_view text;
+};
+
+std::span<const ShippedFile> shipped_files();
+
+}  // namespace cordon::config

@@ -1,0 +1,28 @@
+# The distribution's libraries, as lib::NAME.
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+
+# Each shared library costs every launch a search, a mapping and its relocations.
+function(cordon_library name package library)
+  pkg_check_modules(${name} REQUIRED ${package})
+  if(CORDON_STATIC_LIBS)
+    set(library lib${library}.a)
+  endif()
+  find_library(${name}_FILE ${library} HINTS ${${name}_LIBRARY_DIRS} REQUIRED)
+  add_library(lib::${name} UNKNOWN IMPORTED GLOBAL)
+  set_target_properties(lib::${name} PROPERTIES IMPORTED_LOCATION ${${name}_FILE}
+                        INTERFACE_INCLUDE_DIRECTORIES "${${name}_INCLUDE_DIRS}")
+endfunction()
+
+cordon_library(seccomp libseccomp seccomp)
+cordon_library(nl libnl-3.0 nl-3)
+cordon_library(cap-ng libcap-ng cap-ng)
+
+# Asio's non-template half is compiled once instead of in every file that uses it.
+file(CONFIGURE OUTPUT asio.cpp CONTENT "#include <asio/impl/src.hpp>\n")
+add_library(cordon_asio STATIC ${PROJECT_BINARY_DIR}/asio.cpp)
+target_compile_definitions(cordon_asio PUBLIC ASIO_SEPARATE_COMPILATION ASIO_NO_DEPRECATED)
+target_link_libraries(cordon_asio PUBLIC Threads::Threads)
+add_library(lib::asio ALIAS cordon_asio)

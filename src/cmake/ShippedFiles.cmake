@@ -1,0 +1,18 @@
+# Embeds the JSON files of profiles/ and profiles/defaults/, so that the binary works on its own.
+
+file(GLOB shipped RELATIVE ${PROJECT_SOURCE_DIR}/profiles CONFIGURE_DEPENDS
+     ${PROJECT_SOURCE_DIR}/profiles/*.json ${PROJECT_SOURCE_DIR}/profiles/defaults/*.json)
+set(rows "")
+foreach(name IN LISTS shipped)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS profiles/${name})
+  file(READ ${PROJECT_SOURCE_DIR}/profiles/${name} text)
+  string(APPEND rows "{\"${name}\", R\"shipped(${text})shipped\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT shipped_files.cpp @ONLY CONTENT [[
+#include "cordon/config/shipped_files.hpp"
+std::span<const cordon::config::ShippedFile> cordon::config::shipped_files() {
+  static constexpr ShippedFile kFiles[] = {@rows@};
+  return kFiles;
+}
+]])
+target_sources(cordon_config PRIVATE ${PROJECT_BINARY_DIR}/shipped_files.cpp)
