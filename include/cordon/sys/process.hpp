@@ -1,0 +1,51 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+
+#include "cordon/sys/fd.hpp"
+
+namespace cordon::sys {
+
+/// A child process, held by a pidfd. One that is still running is killed and reaped on destruction.
+class Child {
+ public:
+  /// Forks, into the new `namespaces` (CLONE_NEW* flags) and into `cgroup` if that is a directory's
+  /// descriptor. The child exits with what `body` returns, and runs no destructor of its parent's.
+  /// No other thread may exist. Throws SetupError.
+  static Child start(const std::function<int()>& body, std::uint64_t namespaces = 0,
+                     int cgroup = -1);
+
+  Child(Child&&) noexcept = default;
+  Child& operator=(Child&&) = delete;
+  ~Child();
+
+  pid_t pid() const { return pid_; }
+  /// Becomes readable when the child has ended.
+  int pidfd() const { return pidfd_.get(); }
+  void signal(int number) const;
+  /// Blocks until the child has ended; returns its status as waitpid(2) gives it.
+  int wait();
+
+ private:
+  Child(pid_t pid, Fd pidfd) : pid_(pid), pidfd_(std::move(pidfd)) {}
+
+  pid_t pid_;
+  Fd pidfd_;
+  std::optional<int> status_;
+};
+
+/// Has the kernel kill this process when its parent dies. A change of ids undoes this, and a parent
+/// that died earlier goes unnoticed, so a child also watches a channel to its parent.
+void die_with_parent();
+
+/// A wait status as a shell reports it: the exit code, or 128 plus the signal.
+int exit_code_of(int wait_status);
+
+/// Raises the soft limit on open descriptors to the hard one, and returns it.
+std::uint64_t raise_fd_limit();
+
+}  // namespace cordon::sys
