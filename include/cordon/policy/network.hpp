@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cordon/policy/rule.hpp"
+
+namespace cordon::policy {
+
+enum class NetworkMode { kAllowlist, kPublic, kNone, kHost };
+
+/// "[ADDR:]HOSTPORT:PORT".
+struct Publication {
+  /// Throws Invalid.
+  static Publication parse(std::string_view text);
+  std::string text() const;
+  auto operator<=>(const Publication&) const = default;
+
+  std::string address = "127.0.0.1";  ///< A name or an address, perhaps with a zone; no brackets.
+  std::uint16_t host_port = 0;        ///< 0 picks a free one.
+  std::uint16_t port = 0;
+};
+
+struct NetworkPolicy {
+  bool has_gateway() const {
+    return mode == NetworkMode::kAllowlist || mode == NetworkMode::kPublic;
+  }
+
+  NetworkMode mode = NetworkMode::kAllowlist;
+  std::vector<Rule> rules;  ///< Of every kind.
+  bool proxy_env = false;
+  std::string upstream = "env";  ///< May hold credentials: never print it as it is.
+  std::vector<Publication> publish;
+  std::vector<Prefix> publish_from;
+  std::optional<std::string> advertise_host;
+  /// The IPv4 block that names are mapped into.
+  Prefix synthetic_range = Prefix::parse("198.18.0.0/15").value();
+};
+
+/// The fixed addresses and ports of the link between the sandbox and its gateway.
+struct LinkAddresses {
+  static LinkAddresses within(const Prefix& synthetic_range);
+
+  static constexpr std::uint16_t kHttpProxyPort = 3128;
+  static constexpr std::uint16_t kSocksProxyPort = 1080;
+
+  Address gateway;  ///< The range's first address: DNS, and the proxies of --proxy-env.
+  Address sandbox;  ///< Its second. Names get the rest.
+  Address gateway_v6;
+  Address sandbox_v6;
+};
+
+}  // namespace cordon::policy

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cordon/policy/limits.hpp"
+#include "cordon/policy/network.hpp"
+#include "cordon/policy/seccomp.hpp"
+
+namespace cordon::policy {
+
+enum class WorkspaceMode { kReadWrite, kReadOnly, kDiscard, kNone };
+
+struct PathGrant {
+  std::string path;       ///< Absolute and without "." or "..", but links are not yet resolved.
+  std::string origin;     ///< "--ro", "profile npm".
+  bool optional = false;  ///< Skipped if missing. A missing path to hide is always skipped.
+};
+
+struct FilePolicy {
+  std::string directory;  ///< The workspace: absolute, with links resolved.
+  WorkspaceMode workspace = WorkspaceMode::kReadWrite;
+  std::vector<PathGrant> read_only;
+  std::vector<PathGrant> read_write;
+  std::vector<PathGrant> hidden;
+  std::vector<PathGrant> sockets;
+  std::vector<std::string> programs;  ///< --exec: paths, or names to find on the command's PATH.
+};
+
+struct EnvPolicy {
+  bool pass_all = false;
+  std::vector<std::string> pass;  ///< Names; a final * matches any ending.
+  std::map<std::string, std::string> set;
+};
+
+struct UserIds {
+  std::uint32_t uid = 0;
+  std::uint32_t gid = 0;
+  auto operator<=>(const UserIds&) const = default;
+};
+
+/// Everything that shapes one sandbox, after profiles and flags have been merged.
+struct Policy {
+  NetworkPolicy network;
+  FilePolicy files;
+  EnvPolicy env;
+  Limits limits;
+  SeccompPolicy seccomp;
+  std::optional<UserIds> user;
+  std::vector<int> keep_fds;
+  /// Lines to say once at the start, such as where cordon is stricter than an srt file.
+  std::vector<std::string> notes;
+};
+
+}  // namespace cordon::policy

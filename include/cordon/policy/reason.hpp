@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "cordon/policy/host.hpp"
+
+namespace cordon::policy {
+
+enum class Verdict { kAllowed, kDenied, kFailed };
+
+/// Why a connection was made, refused or lost.
+enum class Reason : std::uint8_t {
+  // Allowed.
+  kListed,
+  kPublic,
+  kHostNetwork,
+  // Denied.
+  kNotListed,
+  kPortNotListed,
+  kDeniedByRule,
+  kPrivateAddress,
+  kForbiddenAddress,
+  kNoNetwork,
+  kInvalidHost,
+  kNotTcp,
+  kPathNotListed,
+  kNameMismatch,
+  kMalformedRequest,
+  kOverloaded,
+  kLookupFailed,
+  // Failed.
+  kUnreachable,
+  kTimedOut,
+  kUpstreamFailed,
+};
+
+/// For a number from a process that isn't trusted.
+std::optional<Reason> reason_from(std::uint8_t number);
+Verdict verdict_of(Reason reason);
+
+/// The words of reports: "allowed", "not-listed".
+std::string_view code_of(Verdict verdict);
+std::string_view code_of(Reason reason);
+
+/// What happened and what to do, as in "blocked github.com:22 (port not listed); allow it with
+/// --allow github.com:22". Port 0 stands for a name that was only looked up. `detail` is added in
+/// the brackets.
+std::string describe(const Destination& destination, Reason reason, std::string_view detail = {});
+
+}  // namespace cordon::policy

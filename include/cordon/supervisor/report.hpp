@@ -1,0 +1,53 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cordon/policy/reason.hpp"
+#include "cordon/sandbox/limiter.hpp"
+
+namespace cordon::supervisor {
+
+inline constexpr int kExitTimeout = 124;
+inline constexpr int kExitFailure = 125;
+
+enum class Outcome { kExited, kSignaled, kTimeout, kOom, kSetupFailed };
+
+/// Every attempt on one destination that ended for one reason.
+struct NetworkEntry {
+  policy::Destination destination;  ///< Port 0: a name that was only looked up.
+  policy::Reason reason = policy::Reason::kNotListed;
+  std::string address;  ///< The first that was dialled or refused, if any.
+  bool delegated = false;
+  std::uint64_t count = 0;
+  std::uint64_t bytes_out = 0;
+  std::uint64_t bytes_in = 0;
+};
+
+struct Report {
+  std::vector<std::string> command;
+  Outcome outcome = Outcome::kSetupFailed;
+  int exit_code = kExitFailure;
+  std::optional<int> signal;
+  /// cordon's own failure, or why the command couldn't be executed (exit code 126 or 127).
+  std::optional<std::string> error;
+  std::chrono::milliseconds duration{};
+  std::vector<NetworkEntry> network;
+  std::uint64_t network_omitted = 0;  ///< Attempts that didn't fit in `network`.
+  sandbox::AppliedLimits limits;
+  std::chrono::milliseconds timeout{};
+  std::uint64_t peak_memory = 0;
+  std::chrono::milliseconds cpu_time{};
+  std::map<std::string, std::string> protections;
+  std::vector<std::string> gaps;     ///< What this kernel leaves open.
+  std::vector<std::string> planted;  ///< Protected paths that appeared during the run.
+};
+
+/// The report as --report writes it.
+std::string to_json(const Report& report);
+
+}  // namespace cordon::supervisor

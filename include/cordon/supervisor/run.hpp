@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cordon/policy/defaults.hpp"
+#include "cordon/policy/policy.hpp"
+#include "cordon/supervisor/report.hpp"
+
+namespace cordon::supervisor {
+
+enum class Verbosity { kQuiet, kNormal, kVerbose };
+
+struct RunRequest {
+  policy::Policy policy;
+  policy::Defaults defaults;
+  std::vector<std::string> command;
+  Verbosity verbosity = Verbosity::kNormal;
+  /// Takes JSON Lines as things happen.
+  std::optional<int> events_fd;
+  /// The sandbox is killed when this descriptor reaches its end.
+  std::optional<int> lifeline_fd;
+  /// Files that stay read-only and in place wherever the command can see them; links resolved.
+  std::vector<std::string> guarded_files;
+  /// Host directories to show, writable, in the private HOME: ".npm" -> its source.
+  std::map<std::string, std::string> home_directories;
+};
+
+/// One run, from start to report, on this process's fds 0 to 2. A failure of cordon's own is said
+/// on stderr and returned as Outcome::kSetupFailed. It forks, blocks signals and may leave threads
+/// behind, so a process calls it once, before it has any thread.
+Report run(const RunRequest& request);
+
+}  // namespace cordon::supervisor

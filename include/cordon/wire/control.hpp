@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+
+/// The packets between the gateway and the supervisor. The supervisor trusts no field: a host is
+/// text to parse again, and a reason is a policy::Reason's number to check.
+namespace cordon::wire::control {
+
+inline constexpr std::size_t kMaxPacket = 1024;
+inline constexpr std::size_t kMaxHost = 255;
+inline constexpr std::size_t kMaxDetail = 512;
+
+/// What the client speaks, as far as the gateway knows.
+enum class Protocol : std::uint8_t { kUnknown, kHttp, kOpaque };
+
+/// Gateway: connect me.
+struct Dial {
+  std::uint32_t id = 0;
+  std::string host;
+  std::uint16_t port = 0;
+  Protocol protocol = Protocol::kUnknown;
+};
+
+/// Gateway: I refused this myself. Port 0 is a DNS query.
+struct Refused {
+  std::string host;
+  std::uint16_t port = 0;
+  std::uint8_t reason = 0;
+  std::string detail;  ///< At most a host name: never a path, a query or another header's value.
+};
+
+/// Gateway: a connection has ended, or I no longer want its answer. One for each Dial that isn't
+/// answered with Rejected or NeedProtocol.
+struct Closed {
+  std::uint32_t id = 0;
+  std::uint64_t bytes_out = 0;
+  std::uint64_t bytes_in = 0;
+};
+
+/// Supervisor: the packet carries a connected stream socket, which behaves as the origin.
+struct Connected {
+  std::uint32_t id = 0;
+};
+
+/// Supervisor: no connection.
+struct Rejected {
+  std::uint32_t id = 0;
+  std::uint8_t reason = 0;
+};
+
+/// Supervisor: the route is an HTTP proxy, which takes plain HTTP as requests and the rest as a
+/// tunnel. Dial again with kHttp or kOpaque.
+struct NeedProtocol {
+  std::uint32_t id = 0;
+};
+
+/// Supervisor: the command has ended. Deliver what it sent, report what is left, and exit with 0.
+struct Finish {};
+
+using Message = std::variant<Dial, Refused, Closed, Connected, Rejected, NeedProtocol, Finish>;
+
+/// Text past its limit is cut.
+std::string encode(const Message& message);
+std::optional<Message> decode(std::string_view packet);
+
+}  // namespace cordon::wire::control
