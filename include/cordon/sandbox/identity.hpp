@@ -15,7 +15,8 @@ struct Identity {
   bool root_caller = false;
 
   /// Whether the host's ids differ from the caller's, which only root can arrange.
-  bool switches_ids() const;
+  bool switches_ids() const { return root_caller && host.uid != 0; }
+  bool keeps_root_uid() const { return host.uid == 0; }
 };
 
 /// The caller's own ids on the host; for root, `wanted` or ids that no account has.
