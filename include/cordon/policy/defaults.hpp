@@ -8,13 +8,13 @@ namespace cordon::policy {
 /// A tool manager's directory, recognised by a PATH entry at or beneath `root`.
 struct Toolchain {
   std::string root;
-  std::vector<std::string> show;  ///< What it needs, read-only; `root` itself if empty.
+  std::vector<std::string> show;  ///< What it needs, read-only.
 };
 
 /// The contents of profiles/defaults/. A path may start with "~" or "$VARIABLE".
 struct Defaults {
   std::vector<std::string> system;        ///< Read-only in every sandbox.
-  std::vector<std::string> shared_trees;  ///< Never id-mapped for root when granted read-only.
+  std::vector<std::string> shared_trees;  ///< Never a workspace, and never id-mapped for root.
   std::vector<Toolchain> toolchains;
   std::vector<std::string> prefix_markers;   ///< X is a whole installation if X/MARKER exists.
   std::vector<std::string> prefix_parts;     ///< What else comes with X/bin otherwise.
