@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "cordon/cli/command.hpp"
+#include "cordon/cli/policy_flags.hpp"
+#include "cordon/supervisor/run.hpp"
+
+namespace cordon::cli {
+
+/// --report, --events, --lifeline, --quiet and --verbose.
+std::vector<Flag> launch_flags();
+
+struct LaunchHooks {
+  /// May add layers, before they are held to the ceilings.
+  std::function<void(PolicySources&)> before_resolving;
+  /// May open files and guard them.
+  std::function<void(supervisor::RunRequest&)> before_running;
+};
+
+/// Runs the operands under policy_flags() and launch_flags(), and writes the report. What goes
+/// wrong on the way, in a hook too, is said on stderr and returned as Outcome::kSetupFailed.
+supervisor::Report launch(const Arguments& arguments, const LaunchHooks& hooks = {});
+
+}  // namespace cordon::cli
