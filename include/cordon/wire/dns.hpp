@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace cordon::wire::dns {
+
+inline constexpr std::size_t kMaxQuery = 1232;
+inline constexpr std::uint16_t kPort = 53;
+
+enum class Type { kA, kAaaa, kPtr, kOther };
+enum class Code : std::uint8_t { kNoError = 0, kServerFailure = 2, kNoSuchName = 3 };
+
+/// A standard query with one question.
+struct Query {
+  std::uint16_t id = 0;
+  bool recursion_desired = false;
+  std::string name;  ///< No final dot. Odd bytes, and dots within a label, carry a backslash.
+  Type type = Type::kOther;
+  std::string question;  ///< As it was sent: resolvers compare it, letter case included.
+};
+
+std::optional<Query> parse_query(std::string_view packet);
+
+/// A reply with no record.
+std::string empty_reply(const Query& query, Code code);
+/// A reply with one record, for an address of 4 or 16 bytes.
+std::string address_reply(const Query& query, std::span<const std::uint8_t> address,
+                          std::uint32_t ttl_seconds);
+/// The reply to what parse_query refused. Empty if that deserves none.
+std::string format_error(std::string_view packet);
+
+}  // namespace cordon::wire::dns
