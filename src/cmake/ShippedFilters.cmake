@@ -1,0 +1,13 @@
+# Compiles profiles/seccomp/ during the build: libseccomp needs milliseconds that a launch can't spare.
+
+# The generator's output is part of cordon_sandbox, so it can't link that library.
+add_executable(compile_filters src/sandbox/generator/main.cpp src/sandbox/seccomp.cpp
+               src/sandbox/seccomp_compiler.cpp src/sandbox/generator/read.cpp)
+target_link_libraries(compile_filters PRIVATE cordon_sys lib::seccomp nlohmann_json::nlohmann_json
+                      cordon_warnings)
+
+file(GLOB filters CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/profiles/seccomp/*.json)
+add_custom_command(OUTPUT shipped_filters.cpp DEPENDS compile_filters ${filters}
+                   COMMAND compile_filters ${PROJECT_SOURCE_DIR}/profiles/seccomp shipped_filters.cpp
+                   COMMENT "Compiling the seccomp filters" VERBATIM)
+target_sources(cordon_sandbox PRIVATE ${PROJECT_BINARY_DIR}/shipped_filters.cpp)
