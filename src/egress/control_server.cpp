@@ -1,0 +1,162 @@
+#include "cordon/egress/control_server.hpp"
+
+#include <array>
+
+#include "cordon/sys/channel.hpp"
+
+namespace cordon::egress {
+namespace {
+
+namespace control = wire::control;
+using policy::Reason;
+
+constexpr int kPacketsPerTurn = 64;
+
+/// A client that hangs up sooner than this changed its mind; a later one was kept waiting.
+constexpr std::chrono::milliseconds kNoticeableWait{500};
+
+Attempt attempt_on(const std::string& host, std::uint16_t port, Reason reason) {
+  if (auto parsed = policy::parse_host(host)) {
+    return {.destination = {std::move(*parsed), port}, .reason = reason};
+  }
+  return {.destination = {policy::HostName::parse("unparsable.invalid").value(), port},
+          .reason = Reason::kInvalidHost,
+          .detail = host};
+}
+
+}  // namespace
+
+ControlServer::ControlServer(asio::io_context& io, sys::Fd channel, Dialer& dialer,
+                             Observer& observer, std::function<void()> gone)
+    : channel_(io, std::move(channel)),
+      dialer_(dialer),
+      observer_(observer),
+      gone_(std::move(gone)),
+      tasks_(io) {
+  sys::set_nonblocking(channel_.fd());
+  tasks_.spawn(serve());
+}
+
+void ControlServer::send_finish() { send({.message = control::Finish{}}); }
+
+Task<> ControlServer::serve() {
+  std::array<char, control::kMaxPacket> buffer{};
+  while (true) {
+    co_await channel_.readable();
+    for (int i = 0; i < kPacketsPerTurn; ++i) {
+      const sys::Packet packet = sys::receive_packet(channel_.fd(), buffer);
+      if (packet.size < 0 && errno == EAGAIN) break;
+      // A gateway that exits with answers unread leaves this error ahead of its last packets.
+      if (packet.size < 0 && errno == ECONNRESET) continue;
+      if (packet.size <= 0 || !packet.fds.empty()) co_return gone_();
+      const auto message = control::decode(std::string_view(buffer.data(), packet.size));
+      if (!message || !handle(*message) || outbox_.size() > kMaxUnreadAnswers) co_return gone_();
+    }
+  }
+}
+
+bool ControlServer::handle(const control::Message& message) {
+  if (const auto* request = std::get_if<control::Dial>(&message)) return on_dial(*request);
+  if (const auto* refused = std::get_if<control::Refused>(&message)) return on_refused(*refused);
+  const auto* closed = std::get_if<control::Closed>(&message);
+  if (closed != nullptr) on_closed(*closed);
+  return closed != nullptr;
+}
+
+bool ControlServer::on_dial(const control::Dial& request) {
+  if (open_.contains(request.id)) return false;
+  Attempt attempt = attempt_on(request.host, request.port, Reason::kOverloaded);
+  if (request.port == 0) attempt.reason = Reason::kPortNotListed;
+  if (attempt.reason != Reason::kOverloaded || dialling_ >= kMaxDialling ||
+      open_.size() >= kMaxConnections) {
+    reject(request.id, attempt);
+    return true;
+  }
+  open_.emplace(request.id, Open{.attempt = attempt, .since = Clock::now()});
+  ++dialling_;
+  const Tasks::Id task = tasks_.spawn(dial(request.id, attempt.destination, request.protocol));
+  if (const auto found = open_.find(request.id); found != open_.end())
+    found->second.dialling = task;
+  return true;
+}
+
+bool ControlServer::on_refused(const control::Refused& refused) {
+  const auto reason = policy::reason_from(refused.reason);
+  if (!reason || policy::verdict_of(*reason) == policy::Verdict::kAllowed) return false;
+  Attempt attempt = attempt_on(refused.host, refused.port, *reason);
+  if (attempt.detail.empty()) attempt.detail = refused.detail;
+  observer_.attempted(attempt);
+  return true;
+}
+
+void ControlServer::on_closed(const control::Closed& closed) {
+  const auto entry = open_.extract(closed.id);
+  if (!entry) return;  // It crossed a Rejected.
+  Open& open = entry.mapped();
+  if (open.connected) return observer_.transferred(open.attempt, closed.bytes_out, closed.bytes_in);
+
+  --dialling_;
+  tasks_.cancel(open.dialling);
+  if (Clock::now() - open.since >= kNoticeableWait) {
+    open.attempt.reason = Reason::kTimedOut;
+    open.attempt.detail = "the client stopped waiting";
+    observer_.attempted(open.attempt);
+  }
+}
+
+Task<> ControlServer::dial(std::uint32_t id, policy::Destination destination,
+                           control::Protocol protocol) {
+  auto dialling = dialer_.dial(std::move(destination), protocol);
+  Dialled dialled = co_await std::move(dialling);
+  --dialling_;
+  if (dialled.socket) {
+    Open& open = open_.at(id);
+    open.attempt = dialled.attempt;
+    open.connected = true;
+    send({.message = control::Connected{id}, .socket = std::move(dialled.socket)});
+    co_return observer_.attempted(dialled.attempt);
+  }
+  open_.erase(id);
+  if (dialled.needs_protocol) co_return send({.message = control::NeedProtocol{id}});
+  reject(id, dialled.attempt);
+}
+
+void ControlServer::reject(std::uint32_t id, const Attempt& attempt) {
+  observer_.attempted(
+      attempt);  // First, so that the reason is on stderr before the client's error.
+  send({.message = control::Rejected{id, static_cast<std::uint8_t>(attempt.reason)}});
+}
+
+void ControlServer::send(Answer answer) {
+  outbox_.push_back(std::move(answer));
+  if (outbox_.size() == 1 && !send_queued()) tasks_.spawn(send_when_writable());
+}
+
+bool ControlServer::send_queued() {
+  while (!outbox_.empty()) {
+    Answer& answer = outbox_.front();
+    const int socket = answer.socket.get();
+    const std::span<const int> fds(&socket, answer.socket ? 1 : 0);
+    if (!sys::send_packet(channel_.fd(), control::encode(answer.message), fds)) {
+      if (errno == EAGAIN) return false;
+      if (errno == ETOOMANYREFS) {  // This user has too many descriptors in transit.
+        const std::uint32_t id = std::get<control::Connected>(answer.message).id;
+        if (const auto entry = open_.extract(id)) {
+          observer_.attempted({entry.mapped().attempt.destination, Reason::kOverloaded});
+        }
+        answer = {.message = control::Rejected{id, static_cast<std::uint8_t>(Reason::kOverloaded)}};
+        continue;
+      }
+    }
+    outbox_.pop_front();  // After any other error, serve() finds the gateway gone.
+  }
+  return true;
+}
+
+Task<> ControlServer::send_when_writable() {
+  do {
+    co_await channel_.writable();
+  } while (!send_queued());
+}
+
+}  // namespace cordon::egress
