@@ -1,7 +1,7 @@
 # Compiles profiles/seccomp/ during the build: libseccomp needs milliseconds that a launch can't spare.
 
 # The generator's output is part of cordon_sandbox, so it can't link that library.
-add_executable(compile_filters src/sandbox/generator/main.cpp src/sandbox/seccomp.cpp
+add_executable(compile_filters src/sandbox/generator/main.cpp src/sandbox/seccomp_merge.cpp
                src/sandbox/seccomp_compiler.cpp src/sandbox/generator/read.cpp)
 target_link_libraries(compile_filters PRIVATE cordon_sys lib::seccomp nlohmann_json::nlohmann_json
                       cordon_warnings)

@@ -9,21 +9,6 @@
 
 namespace cordon::sandbox {
 
-std::vector<sock_filter> chain_filters(std::span<const std::span<const sock_filter>> programs) {
-  std::vector<sock_filter> chain;
-  for (const auto& program : programs) {
-    const bool last = &program == &programs.back();
-    const std::size_t end = chain.size() + program.size();
-    for (sock_filter instruction : program) {
-      if (!last && instruction.code == (BPF_RET | BPF_K) && instruction.k == SECCOMP_RET_ALLOW) {
-        instruction = BPF_STMT(BPF_JMP | BPF_JA, static_cast<__u32>(end - chain.size() - 1));
-      }
-      chain.push_back(instruction);
-    }
-  }
-  return chain;
-}
-
 void load_filter(std::span<const sock_filter> program) {
   constexpr const char* kStep = "load the seccomp filter";
   if (program.size() > BPF_MAXINSNS) {

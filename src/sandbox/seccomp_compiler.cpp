@@ -153,15 +153,11 @@ void hide_calls_after(int newest, std::vector<sock_filter>& program) {
 bool is_system_call(const std::string& name) { return call_number(name) != __NR_SCMP_ERROR; }
 
 std::vector<sock_filter> compile_filter(const SyscallFilter& filter) {
-  constexpr std::uint32_t kBinaryTree = 2;
   const std::uint32_t fallback = action_code(filter.default_action);
   const std::unique_ptr<void, decltype(&seccomp_release)> context(seccomp_init(fallback),
                                                                   seccomp_release);
   if (!context) throw sys::SetupError(kStep, "libseccomp refuses " + filter.default_action.name);
   check_library(seccomp_attr_set(context.get(), SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS));
-  if (!permits(fallback)) {
-    check_library(seccomp_attr_set(context.get(), SCMP_FLTATR_CTL_OPTIMIZE, kBinaryTree));
-  }
   for (const auto& entry : filter.entries) add_rules(context.get(), entry, fallback);
 
   std::vector<sock_filter> program = export_program(context.get());

@@ -1,8 +1,10 @@
-// Runs during the build: compiles profiles/seccomp/ into the source of shipped_filter().
+// Runs during the build: compiles profiles/seccomp/ into the source of shipped_filter() and
+// command_filter().
 // Usage: compile_filters PROFILE_DIRECTORY OUTPUT_FILE
 
 #include <cstdio>
 #include <fstream>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -16,21 +18,18 @@ namespace {
 
 using namespace cordon;
 
-struct Recipe {
-  std::string enumerator;
-  std::vector<std::string> files;  ///< A call must pass each, in this order.
-};
+using Files = std::vector<std::string>;
 
-std::vector<Recipe> recipes() {
-  return {
-      {"kBase", {"base"}},
-      {"kNoSetuid", {"no-setuid"}},
-      {"kNoMemfd", {"no-memfd"}},
-      {"kChromium", {"chromium", "allowlist"}},
-      {"kStrict", {"strict", "chromium", "allowlist"}},
-      {"kGateway", {"gateway"}},
-      {"kPacHelper", {"pac-helper"}},
-  };
+/// A call must pass each of these files, in this order.
+Files command_files(const std::string& profile, bool root_caller, bool exec_restricted) {
+  Files files{"base"};
+  if (root_caller) files.emplace_back("no-setuid");
+  if (exec_restricted) files.emplace_back("no-memfd");
+  if (profile == "kStrict") files.emplace_back("strict");
+  if (profile == "kStrict" || profile == "kChromium") {
+    files.insert(files.end(), {"chromium", "allowlist"});
+  }
+  return files;
 }
 
 std::vector<sock_filter> compile_file(const std::string& path) {
@@ -45,34 +44,65 @@ std::vector<sock_filter> compile_file(const std::string& path) {
   return sandbox::compile_filter(filter);
 }
 
-void write_case(std::ostream& out, const Recipe& recipe, const std::string& directory) {
-  std::vector<std::vector<sock_filter>> programs;
-  programs.reserve(recipe.files.size());
-  for (const std::string& file : recipe.files) {
-    programs.push_back(compile_file(directory + "/" + file + ".json"));
+class SourceWriter {
+ public:
+  SourceWriter(std::string directory, const std::string& output)
+      : directory_(std::move(directory)) {
+    out_.exceptions(std::ios::failbit | std::ios::badbit);
+    out_.open(output);
   }
-  const std::vector<std::span<const sock_filter>> parts(programs.begin(), programs.end());
-  out << "case ShippedFilter::" << recipe.enumerator << ": {\n"
-      << "static constexpr sock_filter kProgram[] = {\n";
-  for (const auto& [code, if_true, if_false, operand] : sandbox::chain_filters(parts)) {
-    out << '{' << code << ',' << +if_true << ',' << +if_false << ',' << operand << "},\n";
+
+  void write() {
+    out_ << "#include <cstdlib>\n#include \"cordon/sandbox/seccomp.hpp\"\n"
+         << "namespace cordon::sandbox {\n"
+         << "std::span<const sock_filter> shipped_filter(ShippedFilter which) {\n";
+    write_case("which == ShippedFilter::kBase", {"base"});
+    write_case("which == ShippedFilter::kNoSetuid", {"no-setuid"});
+    write_case("which == ShippedFilter::kNoMemfd", {"no-memfd"});
+    write_case("which == ShippedFilter::kChromium", {"chromium", "allowlist"});
+    write_case("which == ShippedFilter::kStrict", {"strict", "chromium", "allowlist"});
+    write_case("which == ShippedFilter::kGateway", {"gateway"});
+    write_case("which == ShippedFilter::kPacHelper", {"pac-helper"});
+    out_ << "std::abort();\n}\nstd::span<const sock_filter> command_filter("
+         << "policy::SeccompPolicy::Kind profile, bool root, bool exec) {\n";
+    for (const std::string profile : {"kChromium", "kStrict", "kNone", "kFile"}) {
+      for (const bool root : {false, true}) {
+        for (const bool exec : {false, true}) {
+          write_case("profile == policy::SeccompPolicy::Kind::" + profile +
+                         (root ? " && root" : " && !root") + (exec ? " && exec" : " && !exec"),
+                     command_files(profile, root, exec));
+        }
+      }
+    }
+    out_ << "std::abort();\n}\n}\n";
+    out_.close();
   }
-  out << "};\nreturn kProgram;\n}\n";
-}
+
+ private:
+  void write_case(const std::string& condition, const Files& files) {
+    std::vector<std::vector<sock_filter>> programs;
+    for (const std::string& file : files) {
+      if (!compiled_.contains(file))
+        compiled_[file] = compile_file(directory_ + "/" + file + ".json");
+      programs.push_back(compiled_[file]);
+    }
+    out_ << "if (" << condition << ") {\nstatic constexpr sock_filter kProgram[] = {\n";
+    for (const auto& [code, if_true, if_false, operand] : sandbox::merge_filters(programs)) {
+      out_ << '{' << code << ',' << +if_true << ',' << +if_false << ',' << operand << "},\n";
+    }
+    out_ << "};\nreturn kProgram;\n}\n";
+  }
+
+  std::string directory_;
+  std::ofstream out_;
+  std::map<std::string, std::vector<sock_filter>> compiled_;
+};
 
 }  // namespace
 
 int main(int argc, char** argv) try {
   if (argc != 3) throw policy::Invalid("usage: compile_filters PROFILE_DIRECTORY OUTPUT_FILE");
-  std::ofstream out;
-  out.exceptions(std::ios::failbit | std::ios::badbit);
-  out.open(argv[2]);
-  out << "#include \"cordon/sandbox/seccomp.hpp\"\n"
-      << "std::span<const sock_filter> cordon::sandbox::shipped_filter(ShippedFilter which) {\n"
-      << "switch (which) {\n";
-  for (const Recipe& recipe : recipes()) write_case(out, recipe, argv[1]);
-  out << "}\nreturn {};\n}\n";
-  out.close();
+  SourceWriter(argv[1], argv[2]).write();
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
