@@ -47,6 +47,8 @@ struct Options {
   bool keep_stdin = false;
   /// Runs in the child, in its new session and before it gives up privilege. System calls only.
   std::function<void()> before_exec;
+  /// False leaves it on the caller's terminal.
+  bool new_session = true;
 };
 
 struct Result {

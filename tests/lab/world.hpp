@@ -14,6 +14,7 @@ namespace cordon::lab {
 
 /// Moves the program into the lab's PID and mount namespaces (and, for an ordinary user, a user
 /// namespace). Call it first in main(). Whatever way the program ends, they end with it.
+/// The cordon under test is the one built beside the program, or $LAB_CORDON.
 void enter();
 
 /// Whether real root started the program.
@@ -26,7 +27,9 @@ bool have_root();
 /// A command's environment is PATH, HOME, USER, LOGNAME, SHELL, LANG=C.UTF-8 and TERM=dumb.
 class World {
  public:
-  explicit World(Caller caller = Caller::kUser);
+  enum class Tmp { kPrivate, kShared };
+
+  explicit World(Caller caller = Caller::kUser, Tmp tmp = Tmp::kPrivate);
   ~World();
 
   // Who and where. The directories are on the real disk and belong to the caller.
