@@ -1,0 +1,56 @@
+#pragma once
+
+#include <sys/stat.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+namespace cordon::sys {
+
+/// Where a path leads, and what it passes on the way.
+struct Trace {
+  struct Link {
+    std::string path;  ///< Its own place, with the links before it resolved.
+    std::string target;
+  };
+
+  bool is_directory() const { return S_ISDIR(status.st_mode); }
+
+  int error = 0;     ///< Why the walk stopped early, or 0.
+  std::string path;  ///< Without links. After an error, the last place that was reached.
+  struct stat status = {};
+  std::vector<Link> links;
+};
+
+/// Resolves absolute paths as realpath(3) does, remembering what it has seen.
+class Tracer {
+ public:
+  Trace trace(std::string_view path);
+
+ private:
+  struct Entry {
+    int error = 0;
+    struct stat status = {};
+  };
+
+  const Entry& look_at(const std::string& path);
+
+  std::unordered_map<std::string, Entry> seen_;
+};
+
+struct DirectoryEntry {
+  std::string name;
+  unsigned char type = 0;  ///< DT_DIR, DT_SOCK and so on.
+};
+
+/// At most `limit` entries, without "." and "..". On failure: nothing, with errno set.
+std::optional<std::vector<DirectoryEntry>> list_directory(const std::string& path,
+                                                          std::size_t limit = SIZE_MAX);
+
+/// The pieces of `text` between separators, without the empty ones.
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+}  // namespace cordon::sys

@@ -1,0 +1,170 @@
+#include "cordon/sandbox/protected_paths.hpp"
+
+#include <dirent.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "cordon/policy/path.hpp"
+#include "cordon/sandbox/git_config.hpp"
+#include "cordon/sys/error.hpp"
+#include "cordon/sys/file.hpp"
+#include "cordon/sys/trace.hpp"
+
+namespace cordon::sandbox {
+namespace {
+
+using policy::is_within;
+using policy::join;
+
+/// How many entries of a tree's top directory are looked into for repositories of their own.
+constexpr std::size_t kMaxSubdirectories = 512;
+/// Past this many submodules and worktrees, the directory that holds the rest is protected whole.
+constexpr std::size_t kMaxGitDirectories = 2048;
+
+/// Where a file such as `.git` or `commondir` points, relative to `base`.
+std::optional<std::string> follow_pointer(const std::string& file, std::string_view prefix,
+                                          const std::string& base) {
+  std::string text = sys::read_file(file, AT_FDCWD, PATH_MAX).value_or("");
+  text.erase(text.find_last_not_of("\r\n") + 1);
+  if (text.size() <= prefix.size() || !text.starts_with(prefix)) return std::nullopt;
+  return sys::real_path(git_path(text.substr(prefix.size()), base, "~"));
+}
+
+std::optional<std::string> configured_worktree(const GitConfig& config, const std::string& git) {
+  const std::optional<std::string> value = config.get("core", "worktree");
+  return value ? sys::real_path(git_path(*value, git, "~")) : std::nullopt;
+}
+
+class Finder {
+ public:
+  Finder(const policy::Defaults& defaults, const ProtectedScope& scope)
+      : defaults_(defaults), scope_(scope) {}
+
+  void add_tree(const std::string& tree) {
+    std::vector<std::string> subdirectories;
+    for (const auto& entry : sys::list_directory(tree, kMaxSubdirectories).value_or(Entries{})) {
+      if (entry.type == DT_DIR && !entry.name.starts_with('.')) {
+        subdirectories.push_back(join(tree, entry.name));
+      }
+    }
+    for (const std::string& name : defaults_.protected_paths) {
+      if (!name.starts_with("*/")) {
+        add(join(tree, name));
+        continue;
+      }
+      for (const std::string& directory : subdirectories) add(directory + name.substr(1));
+    }
+    if (is_within(scope_.home, tree)) {
+      for (const std::string& name : defaults_.protected_in_home) add(join(scope_.home, name));
+    }
+    add_checkout(tree);
+    for (const std::string& directory : subdirectories) add_checkout(directory);
+  }
+
+  void add_git_directory(const std::string& git, std::optional<std::string> checkout) {
+    if (!visited_.insert(git).second) return;
+    for (const std::string& name : defaults_.protected_in_git) add(join(git, name));
+
+    const GitConfig config = GitConfig::read(join(git, "config"));
+    if (!checkout) checkout = configured_worktree(config, git);
+    if (checkout) add_pointer(*checkout);
+    for (const GitConfig::Setting& setting : config.settings()) {
+      if (setting.section.starts_with("include") && setting.name == "path") {
+        add(git_path(setting.value, git, scope_.home));
+      } else if (setting.section == "core" && setting.name == "hookspath" && checkout) {
+        add(git_path(setting.value, *checkout, scope_.home));
+      }
+    }
+    add_linked_hooks(join(git, "hooks"));
+    add_nested(join(git, "modules"));
+    add_nested(join(git, "worktrees"));
+  }
+
+  std::set<std::string> take() { return std::move(found_); }
+
+ private:
+  using Entries = std::vector<sys::DirectoryEntry>;
+
+  /// A path that can't be looked at counts as present: its directory may be opened up later.
+  void add(const std::string& path) {
+    struct stat status = {};
+    if (::lstat(path.c_str(), &status) != 0 && errno != EACCES) return;
+    const bool lifted = std::ranges::any_of(scope_.lifted, [&](const std::string& named) {
+      return path == named || (policy::name_of(named) == ".git" && is_within(path, named));
+    });
+    if (!lifted) found_.insert(path);
+  }
+
+  /// A `.git` that is a file or a link. A directory is pinned as an ancestor of its config.
+  void add_pointer(const std::string& checkout) {
+    const std::string entry = join(checkout, ".git");
+    struct stat status = {};
+    if (::stat(entry.c_str(), &status) == 0 && !S_ISDIR(status.st_mode)) add(entry);
+  }
+
+  void add_checkout(const std::string& checkout) {
+    const std::string entry = join(checkout, ".git");
+    struct stat status = {};
+    if (::stat(entry.c_str(), &status) != 0) return add(entry);
+    if (S_ISDIR(status.st_mode)) return add_git_directory(entry, checkout);
+    add(entry);
+    if (const auto git = follow_pointer(entry, "gitdir: ", checkout)) {
+      add_git_directory(*git, checkout);
+    }
+  }
+
+  /// A hook is often a link to a script in the checkout.
+  void add_linked_hooks(const std::string& hooks) {
+    for (const auto& entry : sys::list_directory(hooks, kMaxSubdirectories).value_or(Entries{})) {
+      if (entry.type == DT_LNK) add(join(hooks, entry.name));
+    }
+  }
+
+  /// A submodule's name may hold slashes, so its git directory lies at any depth.
+  void add_nested(const std::string& directory) {
+    const auto entries = sys::list_directory(directory, kMaxGitDirectories + 1);
+    nested_ += entries ? entries->size() : 0;
+    if (!entries || nested_ > kMaxGitDirectories) return add(directory);
+    for (const sys::DirectoryEntry& entry : *entries) {
+      const std::string child = join(directory, entry.name);
+      if (::access(join(child, "HEAD").c_str(), F_OK) == 0 ||
+          ::access(join(child, "config").c_str(), F_OK) == 0) {
+        add_git_directory(child, std::nullopt);
+      } else if (entry.type == DT_DIR) {
+        add_nested(child);
+      }
+    }
+  }
+
+  const policy::Defaults& defaults_;
+  const ProtectedScope& scope_;
+  std::set<std::string> visited_;
+  std::set<std::string> found_;
+  std::size_t nested_ = 0;
+};
+
+}  // namespace
+
+std::optional<std::string> linked_git_directory(const std::string& workspace) {
+  const std::string pointer = join(workspace, ".git");
+  std::optional<std::string> git = follow_pointer(pointer, "gitdir: ", workspace);
+  if (!git || is_within(*git, workspace)) return std::nullopt;
+
+  if (follow_pointer(join(*git, "gitdir"), "", *git) == pointer) {
+    std::optional<std::string> common = follow_pointer(join(*git, "commondir"), "", *git);
+    if (common && policy::parent_of(*git) == join(*common, "worktrees")) return common;
+  }
+  if (configured_worktree(GitConfig::read(join(*git, "config")), *git) == workspace) return git;
+  return std::nullopt;
+}
+
+std::set<std::string> find_protected_paths(const policy::Defaults& defaults,
+                                           const ProtectedScope& scope) {
+  Finder finder(defaults, scope);
+  for (const std::string& tree : scope.trees) finder.add_tree(tree);
+  for (const std::string& git : scope.git_directories) finder.add_git_directory(git, std::nullopt);
+  return finder.take();
+}
+
+}  // namespace cordon::sandbox
