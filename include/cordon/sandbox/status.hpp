@@ -29,11 +29,9 @@ struct Status {
     kEnded,  ///< The command's wait status is `value`.
     // To init.
     kMapped,       ///< Its ids are mapped.
-    kTree,         ///< Carries the next id-mapped tree.
     kLimited,      ///< The limits are in force; `value` is 1 if it has a cgroup of its own.
     kSignal,       ///< Send signal `value` to the command.
     kSignalGroup,  ///< Send signal `value` to the terminal's foreground, or the command's group.
-    kForeground,   ///< Give the command its terminal.
     // Between init and the gateway.
     kNetwork,  ///< Carries the sandbox's network namespace and an empty, read-only directory.
     kLinked,   ///< The link is up and the gateway is confined.

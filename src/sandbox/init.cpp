@@ -1,0 +1,194 @@
+#include "cordon/sandbox/init.hpp"
+
+#include <net/if.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "cordon/sandbox/capabilities.hpp"
+#include "cordon/sandbox/command.hpp"
+#include "cordon/sandbox/landlock.hpp"
+#include "cordon/sandbox/remedy.hpp"
+#include "cordon/sandbox/root_builder.hpp"
+#include "cordon/sandbox/seccomp.hpp"
+#include "cordon/sandbox/status.hpp"
+#include "cordon/sys/error.hpp"
+#include "cordon/sys/file.hpp"
+#include "cordon/sys/process.hpp"
+
+namespace cordon::sandbox {
+namespace {
+
+using Kind = Status::Kind;
+
+class Init {
+ public:
+  explicit Init(const InitLaunch& launch) : launch_(launch) {}
+
+  int run() {
+    static constexpr Step<Init> kSetup[] = {
+        {"close inherited descriptors", &Init::close_other_fds},
+        {"create the network namespace", &Init::make_network},
+        {"open the host's trees", &Init::open_host_trees},
+        {"take the mapped ids", &Init::take_ids},
+        {"mount the private tmpfs", &Init::make_scratch},
+        {"assemble the file system", &Init::assemble},
+        {"leave the host's root", &Init::pivot},
+        {"enter the limits", &Init::enter_limits},
+        {"set up streams and terminal", &Init::arrange_fds},
+        {"drop capabilities", &Init::drop_privileges},
+        {"restrict with Landlock", &Init::apply_landlock},
+        {"filter system calls", &Init::load_seccomp},
+        {"wait for the gateway", &Init::await_gateway},
+        {"execute the command", &Init::start},
+    };
+    for (const auto& [name, action] : kSetup) {
+      run_step(launch_.supervisor, launch_.timed, name, [&, step = action] { (this->*step)(); });
+    }
+    tend_command(launch_, command_, terminal_master_.get());
+    return 0;
+  }
+
+ private:
+  void close_other_fds() {
+    sys::die_with_parent();
+    std::vector<int> keep = {launch_.supervisor, launch_.gateway, launch_.socket_requests};
+    // Holding each number keeps it from being handed out for something else.
+    for (const PassedFd& passed : launch_.passed)
+      keep.insert(keep.end(), {passed.number, passed.source});
+    for (const sys::Fd& tree : launch_.mapped_trees) keep.push_back(tree.get());
+    sys::close_all_except(keep);
+  }
+
+  void make_network() {
+    // The first use of the new capabilities, which is where AppArmor refuses them.
+    if (::sethostname(kHostName.data(), kHostName.size()) != 0) {
+      refused(Facility::kUserNamespace, "use the user namespace");
+    }
+    if (launch_.policy.network.mode == policy::NetworkMode::kHost) return;
+    if (::unshare(CLONE_NEWNET) != 0) {
+      refused(Facility::kNetworkNamespace, "create a network namespace");
+    }
+    const sys::Fd socket(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+    ifreq request{};
+    std::string_view("lo").copy(request.ifr_name, IFNAMSIZ);
+    request.ifr_flags = IFF_UP;
+    if (::ioctl(socket.get(), SIOCSIFFLAGS, &request) != 0) {
+      refused(Facility::kNetworkNamespace, "bring up the sandbox's loopback");
+    }
+  }
+
+  [[noreturn]] static void refused(Facility facility, const std::string& step) {
+    const int error = errno;
+    throw with_remedy(facility, {step, sys::error_text(error), {}, error});
+  }
+
+  void open_host_trees() {
+    await_status(launch_.supervisor, Kind::kMapped);
+    root_.emplace(launch_.view, std::move(launch_.mapped_trees));
+    root_->open_host_trees();
+  }
+
+  void take_ids() {
+    assume_ids(launch_.identity);
+    sys::die_with_parent();
+    // This process is a copy of the supervisor, and has the command's uid.
+    sys::check(::prctl(PR_SET_DUMPABLE, 0), "shield init from the command");
+  }
+
+  void make_scratch() {
+    root_->make_scratch(launch_.limiter.scratch_size());
+    if (launch_.gateway < 0) return;
+    const sys::Fd network = sys::open_at(AT_FDCWD, "/proc/self/ns/net", O_RDONLY);
+    if (!network) sys::fail("open the network namespace");
+    const sys::Fd empty = root_->empty_directory();
+    send_status(launch_.gateway, {.kind = Kind::kNetwork}, std::array{network.get(), empty.get()});
+  }
+
+  void assemble() { root_->assemble(launch_.files); }
+
+  void pivot() { root_->pivot(); }
+
+  void enter_limits() {
+    const bool has_cgroup = await_status(launch_.supervisor, Kind::kLimited).status.value != 0;
+    sys::check(::unshare(CLONE_NEWCGROUP), "create a cgroup namespace");
+    if (has_cgroup) root_->mount_cgroup();
+    launch_.limiter.apply_inside();
+  }
+
+  void open_terminal(const TerminalSettings& settings) {
+    const std::string step = "create the command's terminal";
+    terminal_master_ = sys::open_at(AT_FDCWD, "/dev/pts/ptmx", O_RDWR | O_NOCTTY);
+    if (!terminal_master_) sys::fail(step);
+    sys::check(::unlockpt(terminal_master_.get()), step);
+    terminal_.reset(sys::check(
+        ::ioctl(terminal_master_.get(), TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC), step));
+    sys::check(::tcsetattr(terminal_.get(), TCSANOW, &settings.modes), step);
+    sys::check(::ioctl(terminal_.get(), TIOCSWINSZ, &settings.size), step);
+    sys::check(::ioctl(terminal_.get(), TIOCSCTTY, 0), step);
+    send_status(launch_.supervisor, {.kind = Kind::kTerminal}, std::array{terminal_master_.get()});
+  }
+
+  void arrange_fds() {
+    sys::check(::setsid(), "start a session");
+    if (launch_.terminal) open_terminal(*launch_.terminal);
+    for (const auto [number, source] : launch_.passed) {
+      const int fd = source == PassedFd::kTerminal ? terminal_.get() : source;
+      sys::check(fd == number ? ::fcntl(fd, F_SETFD, 0) : ::dup2(fd, number), "pass a descriptor");
+    }
+  }
+
+  void drop_privileges() {
+    drop_capabilities();
+    if (::chdir(launch_.view.directory.c_str()) != 0) sys::fail("enter " + launch_.view.directory);
+  }
+
+  void apply_landlock() {
+    std::vector<int> numbers;
+    for (const PassedFd& passed : launch_.passed) numbers.push_back(passed.number);
+    restrict_with_landlock(numbers, launch_.view.sockets, launch_.view.programs);
+  }
+
+  void load_seccomp() {
+    proc_ = sys::open_at(AT_FDCWD, "/proc", O_RDONLY | O_DIRECTORY);
+    load_filter(command_filter(launch_.policy.seccomp.kind, launch_.identity.root_caller,
+                               !launch_.view.programs.empty()));
+  }
+
+  void await_gateway() {
+    if (launch_.gateway < 0) return;
+    await_status(launch_.gateway, Kind::kLinked);
+    ::close(launch_.gateway);
+  }
+
+  void start() {
+    const sys::Fd scratch = root_->take_scratch();
+    // Failing to send means that the supervisor has died, perhaps before init was tied to it.
+    if (!send_status(launch_.supervisor, {.kind = Kind::kStarted},
+                     std::array{proc_.get(), scratch.get()})) {
+      sys::fail("reach the supervisor");
+    }
+    const StartedCommand started = start_command(launch_, terminal_.get());
+    command_ = started.pid;
+    if (started.exec_error != 0) {
+      send_status(launch_.supervisor, {.kind = Kind::kNotExecuted, .value = started.exec_error});
+    }
+    // A stream must end when the command closes it.
+    sys::close_all_except({launch_.supervisor, launch_.socket_requests, terminal_master_.get(),
+                           terminal_.get(), proc_.get(), scratch.get()});
+    proc_.reset();
+  }
+
+  const InitLaunch& launch_;
+  std::optional<RootBuilder> root_;
+  sys::Fd terminal_master_;
+  sys::Fd terminal_;
+  sys::Fd proc_;
+  pid_t command_ = -1;
+};
+
+}  // namespace
+
+int run_init(const InitLaunch& launch) { return Init(launch).run(); }
+
+}  // namespace cordon::sandbox
