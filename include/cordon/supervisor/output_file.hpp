@@ -28,6 +28,7 @@ class OutputFile {
   sys::Fd fd_;
   std::string path_;
   std::string name_;
+  bool rewritable_ = false;
 };
 
 }  // namespace cordon::supervisor

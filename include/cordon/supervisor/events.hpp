@@ -1,0 +1,20 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <vector>
+
+#include "cordon/egress/egress.hpp"
+#include "cordon/supervisor/report.hpp"
+
+// The lines of --events, each with its line end. `time` counts from the start of the run.
+namespace cordon::supervisor {
+
+std::string start_event(std::chrono::milliseconds time, const std::vector<std::string>& command);
+std::string note_event(std::chrono::milliseconds time, const std::string& text);
+std::string network_event(std::chrono::milliseconds time, const egress::Attempt& attempt);
+std::string closed_event(std::chrono::milliseconds time, const egress::Attempt& attempt,
+                         std::uint64_t bytes_out, std::uint64_t bytes_in);
+std::string end_event(std::chrono::milliseconds time, const Report& report, std::uint64_t lost);
+
+}  // namespace cordon::supervisor

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "cordon/egress/egress.hpp"
+#include "cordon/supervisor/outlet.hpp"
+#include "cordon/supervisor/report.hpp"
+#include "cordon/supervisor/run.hpp"
+
+namespace cordon::supervisor {
+
+/// Everything that a run tells the outside: lines on stderr, events, and the report's destinations.
+/// Its memory is bounded, and it never waits for a reader before close().
+class Journal {
+ public:
+  Journal(Verbosity verbosity, std::optional<int> events_fd);
+
+  /// A line that -q doesn't silence.
+  void warn(const std::string& text);
+  void note(const std::string& text);
+  /// A line for -v.
+  void detail(const std::string& text);
+  void timed(std::string_view who, std::string_view step, std::chrono::microseconds time);
+
+  void started(const std::vector<std::string>& command);
+  void attempted(const egress::Attempt& attempt);
+  void transferred(const egress::Attempt& attempt, std::uint64_t bytes_out, std::uint64_t bytes_in);
+
+  /// Writes what a reader wasn't ready for earlier. True if nothing is left.
+  bool catch_up();
+  /// Adds the destinations to `report`, and writes the last event.
+  void close(Report& report);
+
+  /// Asked for each line, since a terminal in raw mode needs "\r\n".
+  std::function<bool()> stderr_is_raw;
+  /// Called when something had to be left for catch_up().
+  std::function<void()> on_backlog;
+
+ private:
+  using Key = std::pair<policy::Destination, policy::Reason>;
+
+  NetworkEntry* entry_for(const egress::Attempt& attempt);
+  void announce(const egress::Attempt& attempt);
+  void say(const std::string& text);
+  void emit(const std::function<std::string(std::chrono::milliseconds)>& make_event);
+
+  Verbosity verbosity_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  Outlet stderr_;
+  std::optional<Outlet> events_;
+  std::uint64_t events_lost_ = 0;
+  std::map<Key, NetworkEntry> network_;
+  std::map<policy::Verdict, std::size_t> entries_by_verdict_;
+  std::uint64_t omitted_ = 0;
+  std::size_t refusals_said_ = 0;
+};
+
+}  // namespace cordon::supervisor

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+
+#include "cordon/egress/egress.hpp"
+#include "cordon/sandbox/limiter.hpp"
+#include "cordon/sandbox/view.hpp"
+#include "cordon/supervisor/journal.hpp"
+#include "cordon/supervisor/run.hpp"
+#include "cordon/supervisor/streams.hpp"
+#include "cordon/supervisor/terminal.hpp"
+#include "cordon/sys/channel.hpp"
+#include "cordon/sys/process.hpp"
+
+namespace cordon::supervisor {
+
+/// The parts of a sandbox that has been set going. They are destroyed from the bottom up, so the
+/// processes are gone before their cgroup is removed.
+struct Sandbox {
+  std::optional<policy::Judge> judge;
+  std::optional<egress::Egress> egress;
+  sandbox::Identity identity;
+  sandbox::View view;
+  std::optional<Streams> streams;
+  std::optional<Terminal> terminal;
+  std::optional<sandbox::Limiter> limiter;
+  sys::Fd init_status;
+  sys::Fd gateway_status;
+  sys::Fd gateway_control;
+  sys::Fd socket_requests;
+  std::optional<sys::Child> gateway;
+  std::optional<sys::Child> init;
+};
+
+/// Plans the sandbox and forks its processes, which then finish their set-up on their own and
+/// report through their status channels. Starts no thread. Throws SetupError or policy::Invalid.
+void launch(const RunRequest& request, Journal& journal, Sandbox& sandbox);
+
+}  // namespace cordon::supervisor

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "cordon/policy/environment.hpp"
+#include "cordon/sandbox/init.hpp"
+
+// What the supervisor's process has from its caller.
+namespace cordon::supervisor {
+
+policy::Environment caller_environment();
+
+/// The signals that are passed on to the command.
+sigset_t forwarded_signals();
+
+/// Blocks those, and the ones that would interrupt cordon's own work. Returns what was there
+/// before.
+sandbox::CallerSignals take_signals();
+
+/// In a forked child: overwrites the caller's arguments and environment, which may hold
+/// credentials, leaving `title` for ps(1).
+void forget_caller(std::string_view title);
+
+}  // namespace cordon::supervisor

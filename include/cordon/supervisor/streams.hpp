@@ -1,0 +1,46 @@
+#pragma once
+
+#include <sys/stat.h>
+
+#include <optional>
+#include <vector>
+
+#include "cordon/sandbox/init.hpp"
+#include "cordon/sys/fd.hpp"
+
+namespace cordon::supervisor {
+
+/// Decides how each of the caller's descriptors reaches the command. Most go as they are. One that
+/// would give more than a stream of bytes is replaced by a stand-in, and relayed.
+class Streams {
+ public:
+  /// Throws SetupError for a descriptor that can't be made safe.
+  Streams(const policy::Policy& policy, const sandbox::Identity& identity);
+
+  const std::vector<sandbox::PassedFd>& passed() const { return passed_; }
+
+  /// After the forks: starts relaying. Each relay of output holds a copy of `done` while it runs.
+  void start(int done);
+
+ private:
+  struct Relay {
+    struct stat file;
+    int number;
+    bool input;
+    bool output;
+    sys::Fd inner;
+    sys::Fd ours;
+  };
+
+  int source_for(int number);
+  int socket_source(int number, const struct stat& file);
+  int relay(int number, const struct stat& file, bool input, bool output);
+
+  const policy::Policy& policy_;
+  const sandbox::Identity& identity_;
+  std::vector<sandbox::PassedFd> passed_;
+  std::vector<Relay> relays_;
+  std::optional<dev_t> terminal_;
+};
+
+}  // namespace cordon::supervisor

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "cordon/supervisor/launch.hpp"
+
+namespace cordon::supervisor {
+
+/// What was seen of a sandbox between its launch and its end.
+struct Ending {
+  bool started = false;
+  bool timed_out = false;
+  std::optional<int> wait_status;      ///< The command's, if init lived to tell.
+  std::optional<int> exec_error;       ///< Why the command couldn't be executed.
+  std::optional<std::string> failure;  ///< cordon's own.
+};
+
+/// The supervisor's event loop: serves the gateway and passes signals on until init has ended and
+/// the command's output has been delivered. Adds the protections that the children announce to
+/// `report`.
+Ending watch(const RunRequest& request, Sandbox& sandbox, Journal& journal, Report& report);
+
+}  // namespace cordon::supervisor

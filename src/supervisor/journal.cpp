@@ -1,0 +1,125 @@
+#include "cordon/supervisor/journal.hpp"
+
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "cordon/supervisor/events.hpp"
+#include "cordon/sys/error.hpp"
+#include "cordon/sys/message.hpp"
+
+namespace cordon::supervisor {
+namespace {
+
+using namespace std::chrono;
+
+constexpr std::size_t kMaxRefusalLines = 20;
+/// For each verdict, so that a flood of refusals can't push allowed connections out of the report.
+constexpr std::size_t kMaxEntries = 4096;
+constexpr milliseconds kPatienceAtEnd{1000};
+
+}  // namespace
+
+Journal::Journal(Verbosity verbosity, std::optional<int> events_fd)
+    : verbosity_(verbosity), stderr_(STDERR_FILENO), events_(events_fd) {}
+
+void Journal::say(const std::string& text) {
+  stderr_.write(sys::message_line(text) + (stderr_is_raw && stderr_is_raw() ? "\r\n" : "\n"));
+  if (stderr_.has_backlog() && on_backlog) on_backlog();
+}
+
+void Journal::emit(const std::function<std::string(milliseconds)>& make_event) {
+  if (!events_) return;
+  if (!events_->write(make_event(duration_cast<milliseconds>(steady_clock::now() - start_)))) {
+    ++events_lost_;
+  }
+  if (events_->has_backlog() && on_backlog) on_backlog();
+}
+
+void Journal::warn(const std::string& text) {
+  say(text);
+  emit([&](milliseconds time) { return note_event(time, text); });
+}
+
+void Journal::note(const std::string& text) {
+  if (verbosity_ != Verbosity::kQuiet) say(text);
+  emit([&](milliseconds time) { return note_event(time, text); });
+}
+
+void Journal::detail(const std::string& text) {
+  if (verbosity_ == Verbosity::kVerbose) say(text);
+}
+
+void Journal::timed(std::string_view who, std::string_view step, microseconds time) {
+  char figure[32];
+  std::snprintf(figure, sizeof figure, "%7.2f ms  ", duration<double, std::milli>(time).count());
+  detail(std::string(figure).append(who).append(": ").append(step));
+}
+
+void Journal::started(const std::vector<std::string>& command) {
+  emit([&](milliseconds time) { return start_event(time, command); });
+}
+
+NetworkEntry* Journal::entry_for(const egress::Attempt& attempt) {
+  const Key key{attempt.destination, attempt.reason};
+  if (const auto known = network_.find(key); known != network_.end()) return &known->second;
+  std::size_t& entries = entries_by_verdict_[policy::verdict_of(attempt.reason)];
+  if (entries == kMaxEntries) return nullptr;
+  ++entries;
+  const NetworkEntry entry{attempt.destination, attempt.reason, attempt.address, attempt.delegated};
+  return &network_.emplace(key, entry).first->second;
+}
+
+void Journal::announce(const egress::Attempt& attempt) {
+  if (policy::verdict_of(attempt.reason) == policy::Verdict::kAllowed) {
+    return detail("allowed " + attempt.destination.text() +
+                  (attempt.delegated ? " (resolved by the proxy)" : " at " + attempt.address));
+  }
+  if (verbosity_ == Verbosity::kQuiet || ++refusals_said_ > kMaxRefusalLines + 1) return;
+  say(refusals_said_ <= kMaxRefusalLines
+          ? policy::describe(attempt.destination, attempt.reason, attempt.detail)
+          : "further refusals are not shown; --report FILE lists them");
+}
+
+void Journal::attempted(const egress::Attempt& attempt) {
+  NetworkEntry* entry = entry_for(attempt);
+  if (entry == nullptr) {
+    ++omitted_;
+  } else if (entry->count++ == 0) {
+    announce(attempt);
+  }
+  emit([&](milliseconds time) { return network_event(time, attempt); });
+}
+
+void Journal::transferred(const egress::Attempt& attempt, std::uint64_t bytes_out,
+                          std::uint64_t bytes_in) {
+  if (NetworkEntry* entry = entry_for(attempt)) {
+    entry->bytes_out += bytes_out;
+    entry->bytes_in += bytes_in;
+  }
+  emit([&](milliseconds time) { return closed_event(time, attempt, bytes_out, bytes_in); });
+}
+
+bool Journal::catch_up() {
+  const bool said = stderr_.flush();
+  return (!events_ || events_->flush()) && said;
+}
+
+void Journal::close(Report& report) {
+  on_backlog = nullptr;
+  for (auto& [key, entry] : network_) report.network.push_back(std::move(entry));
+  report.network_omitted = omitted_;
+  report.duration = duration_cast<milliseconds>(steady_clock::now() - start_);
+  if (events_) {
+    const bool drained = events_->flush(kPatienceAtEnd);
+    emit([&](milliseconds time) { return end_event(time, report, events_lost_); });
+    if (!drained || !events_->flush(kPatienceAtEnd) || events_lost_ > 0) {
+      const int error = events_->error();
+      say("--events is incomplete: " +
+          (error != 0 ? sys::error_text(error) : "its reader fell behind"));
+    }
+  }
+  stderr_.flush(kPatienceAtEnd);
+}
+
+}  // namespace cordon::supervisor

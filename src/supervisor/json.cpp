@@ -1,0 +1,112 @@
+// The JSON of reports and events.
+
+#include <nlohmann/json.hpp>
+
+#include "cordon/supervisor/events.hpp"
+#include "cordon/supervisor/report.hpp"
+
+namespace cordon::supervisor {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using std::chrono::milliseconds;
+
+constexpr int kFormatVersion = 1;
+
+std::string text_of(const Json& json, int indent) {
+  // ASCII only, so that nothing in it can steer a terminal; bytes that aren't UTF-8 become U+FFFD.
+  return json.dump(indent, ' ', true, Json::error_handler_t::replace) + '\n';
+}
+
+std::string_view code_of(Outcome outcome) {
+  constexpr std::string_view kCodes[] = {"exited", "signaled", "timeout", "oom", "setup-failed"};
+  return kCodes[static_cast<int>(outcome)];
+}
+
+Json limit_json(Json value, sandbox::Enforcer enforcer) {
+  constexpr std::string_view kCodes[] = {"cgroup2", "rlimit", "watchdog", "none"};
+  return {{"value", std::move(value)}, {"enforcedBy", kCodes[static_cast<int>(enforcer)]}};
+}
+
+Json limits_json(const Report& report) {
+  const auto [memory, cpus, pids] = report.limits;
+  const bool timed = report.timeout.count() > 0;
+  return {{"memory", limit_json(static_cast<std::uint64_t>(memory.value), memory.enforcer)},
+          {"cpus", limit_json(cpus.value, cpus.enforcer)},
+          {"pids", limit_json(static_cast<std::uint64_t>(pids.value), pids.enforcer)},
+          {"timeoutMs", limit_json(report.timeout.count(), timed ? sandbox::Enforcer::kWatchdog
+                                                                 : sandbox::Enforcer::kNone)}};
+}
+
+/// For an Attempt or a NetworkEntry.
+template <typename Record>
+Json destination_json(const Record& record) {
+  Json json = {{"host", policy::host_text(record.destination.host)},
+               {"port", record.destination.port},
+               {"verdict", policy::code_of(policy::verdict_of(record.reason))},
+               {"reason", policy::code_of(record.reason)}};
+  if (!record.address.empty()) json["address"] = record.address;
+  if (record.delegated) json["delegated"] = true;
+  return json;
+}
+
+std::string event(std::string_view type, milliseconds time, const Json& fields) {
+  Json json = {{"event", type}, {"timeMs", time.count()}};
+  json.update(fields);
+  return text_of(json, -1);
+}
+
+}  // namespace
+
+std::string to_json(const Report& report) {
+  Json json = {{"version", kFormatVersion},
+               {"command", report.command},
+               {"outcome", code_of(report.outcome)},
+               {"exitCode", report.exit_code}};
+  if (report.signal) json["signal"] = *report.signal;
+  if (report.error) json["error"] = *report.error;
+  json["durationMs"] = report.duration.count();
+  json["network"] = Json::array();
+  for (const NetworkEntry& entry : report.network) {
+    Json row = destination_json(entry);
+    row.update(
+        {{"count", entry.count}, {"bytesOut", entry.bytes_out}, {"bytesIn", entry.bytes_in}});
+    json["network"].push_back(std::move(row));
+  }
+  json["networkOmitted"] = report.network_omitted;
+  json["limits"] = limits_json(report);
+  json["usage"] = {{"peakMemoryBytes", report.peak_memory}, {"cpuTimeMs", report.cpu_time.count()}};
+  json["protections"] = report.protections;
+  json["gaps"] = report.gaps;
+  json["planted"] = report.planted;
+  return text_of(json, 2);
+}
+
+std::string start_event(milliseconds time, const std::vector<std::string>& command) {
+  return event("start", time, {{"version", kFormatVersion}, {"command", command}});
+}
+
+std::string note_event(milliseconds time, const std::string& text) {
+  return event("note", time, {{"text", text}});
+}
+
+std::string network_event(milliseconds time, const egress::Attempt& attempt) {
+  return event("network", time, destination_json(attempt));
+}
+
+std::string closed_event(milliseconds time, const egress::Attempt& attempt, std::uint64_t bytes_out,
+                         std::uint64_t bytes_in) {
+  return event("closed", time,
+               {{"host", policy::host_text(attempt.destination.host)},
+                {"port", attempt.destination.port},
+                {"bytesOut", bytes_out},
+                {"bytesIn", bytes_in}});
+}
+
+std::string end_event(milliseconds time, const Report& report, std::uint64_t lost) {
+  return event(
+      "end", time,
+      {{"outcome", code_of(report.outcome)}, {"exitCode", report.exit_code}, {"eventsLost", lost}});
+}
+
+}  // namespace cordon::supervisor

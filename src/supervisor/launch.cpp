@@ -1,0 +1,207 @@
+#include "cordon/supervisor/launch.hpp"
+
+#include "cordon/sandbox/capabilities.hpp"
+#include "cordon/sandbox/id_mapping.hpp"
+#include "cordon/sandbox/remedy.hpp"
+#include "cordon/sandbox/seccomp.hpp"
+#include "cordon/sandbox/status.hpp"
+#include "cordon/supervisor/gateway_process.hpp"
+#include "cordon/supervisor/process_state.hpp"
+#include "cordon/sys/file.hpp"
+
+namespace cordon::supervisor {
+namespace {
+
+using Kind = sandbox::Status::Kind;
+
+void confine_pac_helper() {
+  sandbox::drop_capabilities();
+  sandbox::load_filter(sandbox::shipped_filter(sandbox::ShippedFilter::kPacHelper));
+}
+
+class Launcher {
+ public:
+  Launcher(const RunRequest& request, Journal& journal, Sandbox& sandbox)
+      : request_(request),
+        policy_(request.policy),
+        journal_(journal),
+        box_(sandbox),
+        timed_(request.verbosity == Verbosity::kVerbose) {}
+
+  void run() {
+    static constexpr sandbox::Step<Launcher> kSetup[] = {
+        {"index the rules and bind published ports", &Launcher::prepare_network},
+        {"plan the file system", &Launcher::plan_files},
+        {"prepare streams, environment and filter", &Launcher::prepare_command},
+        {"prepare the limits", &Launcher::prepare_limits},
+        {"create the namespaces", &Launcher::start_init},
+        {"map user and group ids", &Launcher::map_ids},
+        {"start the gateway", &Launcher::start_gateway},
+        {"apply the limits", &Launcher::settle_limits},
+    };
+    for (const auto& [name, action] : kSetup) {
+      const auto start = std::chrono::steady_clock::now();
+      (this->*action)();
+      journal_.timed(
+          "supervisor", name,
+          duration_cast<std::chrono::microseconds>(std::chrono::steady_clock::now() - start));
+    }
+  }
+
+ private:
+  void prepare_network() {
+    box_.judge.emplace(policy_.network);
+    box_.egress.emplace(*box_.judge, confine_pac_helper);
+  }
+
+  void plan_files() {
+    const sandbox::ViewRequest wanted{policy_, request_.defaults, caller_, request_.guarded_files,
+                                      request_.home_directories};
+    box_.identity = sandbox::choose_identity(policy_.user);
+    box_.view = sandbox::plan_view(wanted, box_.identity);
+    // With --user the ids are real on the host, and ownership is what it is.
+    if (!box_.identity.switches_ids() || policy_.user) return;
+    if (auto trees = sandbox::map_owned_trees(box_.view.plan, box_.identity.host)) {
+      mapped_trees_ = std::move(*trees);
+      return;
+    }
+    box_.identity = sandbox::keeping_callers_ids(box_.identity);
+    box_.view = sandbox::plan_view(wanted, box_.identity);
+  }
+
+  void prepare_command() {
+    box_.streams.emplace(policy_, box_.identity);
+    if (auto terminal = Terminal::among(box_.streams->passed())) {
+      box_.terminal.emplace(std::move(*terminal));
+    }
+    const std::string user = sandbox::user_name(caller_);
+    policy::Environment own = {
+        {"HOME", box_.view.home}, {"PWD", box_.view.directory}, {"USER", user}, {"LOGNAME", user}};
+    own.merge(box_.egress->environment());
+    environment_ = policy::command_environment(policy_, request_.defaults, caller_, own);
+    files_ = sandbox::generate_files(policy_.network, box_.view, box_.identity.inside, user);
+    if (policy_.seccomp.kind == policy::SeccompPolicy::Kind::kFile) {
+      users_filter_ = sandbox::compile_filter(policy_.seccomp.filter);
+    }
+  }
+
+  void prepare_limits() { box_.limiter.emplace(policy_.limits, box_.identity.keeps_root_uid()); }
+
+  /// Makes a channel to a child that is about to be forked, and returns the child's end.
+  static sys::Fd connect(sys::Fd& ours) {
+    sys::ChannelPair pair = sys::make_channel();
+    ours = std::move(pair.near);
+    return std::move(pair.far);
+  }
+
+  void start_init() {
+    const sys::Fd status = connect(box_.init_status);
+    const sys::Fd gateway = policy_.network.has_gateway() ? connect(gateway_to_init_) : sys::Fd();
+    const sys::Fd requests =
+        policy_.network.publish.empty() ? sys::Fd() : connect(box_.socket_requests);
+    const sandbox::InitLaunch launch{
+        .policy = policy_,
+        .command = request_.command,
+        .environment = environment_,
+        .identity = box_.identity,
+        .view = box_.view,
+        .files = files_,
+        .mapped_trees = mapped_trees_,
+        .limiter = *box_.limiter,
+        .users_filter = users_filter_,
+        .passed = box_.streams->passed(),
+        .terminal = box_.terminal ? std::optional(box_.terminal->settings()) : std::nullopt,
+        .signals = signals_,
+        .supervisor = status.get(),
+        .gateway = gateway.get(),
+        .socket_requests = requests.get(),
+        .timed = timed_};
+    const auto body = [&] {
+      forget_caller("cordon-init");
+      return sandbox::run_init(launch);
+    };
+    try {
+      box_.init.emplace(sys::Child::start(body, sandbox::kInitNamespaces, box_.limiter->cgroup()));
+    } catch (const sys::SetupError& error) {
+      throw with_remedy(sandbox::Facility::kUserNamespace,
+                        {"create a user namespace", error.cause(), {}, error.error_number()});
+    }
+    mapped_trees_.clear();
+  }
+
+  void map_ids() {
+    const pid_t init = box_.init->pid();
+    try {
+      sandbox::map_ids(init, box_.identity);
+      if (gateway_to_init_) {
+        user_namespace_ =
+            sys::open_at(AT_FDCWD, "/proc/" + std::to_string(init) + "/ns/user", O_RDONLY);
+        if (!user_namespace_) sys::fail("open the user namespace");
+      }
+    } catch (const sys::SetupError& error) {
+      // If init has failed already, that is the cause.
+      sys::set_nonblocking(box_.init_status.get());
+      while (const auto early = sandbox::receive_status(box_.init_status.get())) {
+        if (early->status.kind == Kind::kFailed) throw early->status.error();
+      }
+      throw with_remedy(sandbox::Facility::kUserNamespace, error);
+    }
+    sandbox::send_status(box_.init_status.get(), {.kind = Kind::kMapped});
+  }
+
+  void start_gateway() {
+    if (!gateway_to_init_) return;
+    const sys::Fd status = connect(box_.gateway_status);
+    const sys::Fd control = connect(box_.gateway_control);
+    const GatewayLaunch launch{.judge = *box_.judge,
+                               .identity = box_.identity,
+                               .user_namespace = user_namespace_.get(),
+                               .init = gateway_to_init_.get(),
+                               .status = status.get(),
+                               .control = control.get(),
+                               .timed = timed_};
+    box_.gateway.emplace(sys::Child::start([&] {
+      forget_caller("cordon-gateway");
+      return run_gateway(launch);
+    }));
+    gateway_to_init_.reset();
+  }
+
+  void settle_limits() {
+    box_.limiter->adopt(box_.init->pid());
+    const bool has_cgroup = box_.limiter->settle();
+    // Said before the command can write anything.
+    for (const auto& lines : {policy_.notes, box_.view.notes}) {
+      for (const std::string& line : lines) journal_.note(line);
+    }
+    if (const auto line = box_.limiter->announcement()) journal_.note(*line);
+    if (policy_.seccomp.kind == policy::SeccompPolicy::Kind::kNone) {
+      journal_.note("seccomp is off (--seccomp none): only the base filter remains");
+    }
+    for (const std::string& line : box_.egress->announcements()) journal_.warn(line);
+    sandbox::send_status(box_.init_status.get(),
+                         {.kind = Kind::kLimited, .value = has_cgroup ? 1 : 0});
+  }
+
+  const RunRequest& request_;
+  const policy::Policy& policy_;
+  Journal& journal_;
+  Sandbox& box_;
+  bool timed_;
+  sandbox::CallerSignals signals_ = take_signals();
+  policy::Environment caller_ = caller_environment();
+  policy::Environment environment_;
+  sandbox::GeneratedFiles files_;
+  std::vector<sock_filter> users_filter_;
+  std::vector<sys::Fd> mapped_trees_;
+  sys::Fd gateway_to_init_;
+  sys::Fd user_namespace_;
+};
+
+}  // namespace
+
+void launch(const RunRequest& request, Journal& journal, Sandbox& sandbox) {
+  Launcher(request, journal, sandbox).run();
+}
+
+}  // namespace cordon::supervisor

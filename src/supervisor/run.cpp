@@ -1,0 +1,114 @@
+#include "cordon/supervisor/run.hpp"
+
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include <csignal>
+
+#include "cordon/supervisor/launch.hpp"
+#include "cordon/supervisor/protections.hpp"
+#include "cordon/supervisor/watch.hpp"
+#include "cordon/sys/error.hpp"
+
+namespace cordon::supervisor {
+namespace {
+
+using namespace std::chrono;
+
+constexpr std::size_t kMaxPlantedLines = 10;
+
+/// Without a cgroup, the kernel knows only the largest single process.
+void record_usage(const sandbox::Consumption& consumption, Report& report) {
+  rusage usage{};
+  ::getrusage(RUSAGE_CHILDREN, &usage);
+  const auto time_of = [](timeval time) {
+    return seconds(time.tv_sec) + microseconds(time.tv_usec);
+  };
+  report.peak_memory = consumption.peak_memory.value_or(usage.ru_maxrss * 1024);
+  report.cpu_time = duration_cast<milliseconds>(
+      consumption.cpu_time.value_or(time_of(usage.ru_utime) + time_of(usage.ru_stime)));
+}
+
+std::string why_not_executed(const RunRequest& request, int error) {
+  const std::string& name = request.command.front();
+  if (error == ENOENT) {
+    return name +
+           ": command not found in the sandbox; if it lies outside the system's directories, "
+           "the workspace and PATH, share it with --ro";
+  }
+  const bool listed_only = error == EACCES && !request.policy.files.programs.empty();
+  return "cannot execute " + name + ": " + sys::error_text(error) +
+         (listed_only ? "; allow it with --exec " + name : "");
+}
+
+void record_outcome(const RunRequest& request, const Ending& ending, bool out_of_memory,
+                    Report& report) {
+  if (ending.failure || (!ending.wait_status && !out_of_memory && !ending.timed_out)) {
+    report.error = ending.failure.value_or("the sandbox's init has died, so the sandbox was ended");
+    return;
+  }
+  const int status = ending.wait_status.value_or(SIGKILL);
+  report.exit_code = ending.timed_out ? kExitTimeout : sys::exit_code_of(status);
+  if (WIFSIGNALED(status)) report.signal = WTERMSIG(status);
+  if (ending.exec_error) report.error = why_not_executed(request, *ending.exec_error);
+  report.outcome = ending.timed_out                         ? Outcome::kTimeout
+                   : out_of_memory && report.exit_code != 0 ? Outcome::kOom
+                   : report.signal                          ? Outcome::kSignaled
+                                                            : Outcome::kExited;
+}
+
+void record_planted(const RunRequest& request, const sandbox::View& view, Journal& journal,
+                    Report& report) {
+  for (const std::string& path : sandbox::find_protected_paths(request.defaults, view.scope)) {
+    if (view.protected_paths.contains(path)) continue;
+    report.planted.push_back(path);
+    if (report.planted.size() <= kMaxPlantedLines) {
+      journal.warn(path +
+                   " appeared during the run; programs outside the sandbox may run what it "
+                   "holds, so check it first");
+    } else if (report.planted.size() == kMaxPlantedLines + 1) {
+      journal.warn("more such files appeared; --report FILE lists them");
+    }
+  }
+}
+
+void supervise(const RunRequest& request, Journal& journal, Report& report) {
+  Sandbox sandbox;
+  launch(request, journal, sandbox);
+  const Ending ending = watch(request, sandbox, journal, report);
+  const sandbox::Consumption consumption = sandbox.limiter->finish();
+
+  report.limits = sandbox.limiter->applied();
+  record_usage(consumption, report);
+  record_outcome(request, ending, consumption.out_of_memory, report);
+  for (const std::string& line : consumption.notes) journal.warn(line);
+  if (ending.timed_out) {
+    journal.note("timed out after " + policy::duration_text(report.timeout) +
+                 "; allow more with --timeout");
+  }
+  if (!ending.started) return;
+  describe_protections(request.policy, sandbox.identity, report);
+  for (const std::string& gap : report.gaps) journal.detail("on this machine, " + gap);
+  record_planted(request, sandbox.view, journal, report);
+}
+
+}  // namespace
+
+Report run(const RunRequest& request) {
+  Journal journal(request.verbosity, request.events_fd);
+  Report report{.command = request.command,
+                .timeout = request.policy.limits.timeout.value_or(milliseconds{})};
+  journal.started(request.command);
+  try {
+    supervise(request, journal, report);
+  } catch (const std::exception& error) {
+    report.outcome = Outcome::kSetupFailed;
+    report.exit_code = kExitFailure;
+    report.error = error.what();
+  }
+  if (report.error) journal.warn(*report.error);
+  journal.close(report);
+  return report;
+}
+
+}  // namespace cordon::supervisor
