@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+
+#include "cordon/job/defuser.hpp"
+#include "cordon/job/masker.hpp"
+
+namespace cordon::job {
+
+enum class CiSystem { kNone, kGitHub, kGitLab };
+
+/// The system that this process runs under, by the variables that each one sets.
+CiSystem detect_ci_system();
+
+/// The job's stdout and stderr. Whatever passes is masked, and can't command the CI runner.
+class Log {
+ public:
+  enum Stream { kOut, kErr };
+
+  explicit Log(CiSystem system);
+
+  void mask_with(const Masker& masker);
+  /// Whether a step's two streams must be one, to keep their order.
+  bool merged() const { return merged_; }
+
+  /// Starts a step's output with its name, as a fold where the system has them.
+  void open_section(std::string_view title);
+  void close_section();
+  void write(Stream stream, std::string_view bytes);
+  /// Lets out what was held back, and ends an unfinished line.
+  void flush();
+  /// One line of cordon's own.
+  void say(std::string_view text);
+  /// The end of what was written since the last call, masked.
+  std::string take_tail();
+
+ private:
+  struct Outlet {
+    int fd;
+    Masker masker;
+    Defuser defuser;
+    bool mid_line = false;
+  };
+
+  void emit(Outlet& outlet, std::string_view masked);
+  std::string as_text(std::string_view text) const;
+  std::string gitlab_marker(std::string_view kind, std::string_view options) const;
+
+  CiSystem system_;
+  bool merged_;
+  std::array<Outlet, 2> outlets_;
+  int sections_ = 0;
+  std::string tail_;
+};
+
+}  // namespace cordon::job

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace cordon::job {
+
+struct Refusal {
+  std::string destination;
+  std::string reason;  ///< As reports spell it: "not-listed".
+  std::uint64_t count = 0;
+};
+
+enum class Status {
+  kPassed,
+  kFailed,
+  kTolerated,  ///< Failed, under `continueOnError`.
+  kCancelled,
+  kSkipped,
+};
+
+/// How one step went. Every text in it is already masked.
+struct StepResult {
+  std::string name;
+  Status status = Status::kSkipped;
+  std::optional<int> exit_code;
+  std::string problem;  ///< Why it didn't pass: "exit code 2", "timed out".
+  std::chrono::milliseconds duration{};
+  std::vector<Refusal> refusals;
+  std::uint64_t unrecorded = 0;  ///< Attempts past what a report holds, whose verdicts are lost.
+  std::string output;            ///< Its last part.
+  std::string report;            ///< The JSON of `cordon run --report`; empty if it never ran.
+};
+
+struct JobResult {
+  std::string name;
+  Status status = Status::kPassed;
+  int exit_code = 0;
+  std::optional<std::string> error;  ///< Why no step could start.
+  std::chrono::milliseconds duration{};
+  std::vector<StepResult> steps;
+};
+
+/// The table that ends the log, line by line.
+std::vector<std::string> to_table(const JobResult& job);
+std::string to_json(const JobResult& job);
+std::string to_junit(const JobResult& job);
+std::string to_markdown(const JobResult& job);
+
+}  // namespace cordon::job

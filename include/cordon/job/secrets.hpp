@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "cordon/job/job.hpp"
+#include "cordon/job/masker.hpp"
+#include "cordon/policy/policy.hpp"
+
+namespace cordon::job {
+
+/// Which of a job's variables are secret, and whose they are.
+class Secrets {
+ public:
+  explicit Secrets(const config::Surroundings& surroundings) : surroundings_(surroundings) {}
+
+  /// Notes those that reach `step` under `policy`.
+  void collect(const Step& step, const policy::Policy& policy);
+  /// Takes other steps' secrets out of `policy`, however broadly it passes variables.
+  void withhold_others(const Step& step, policy::Policy& policy) const;
+  Masker masker() const { return Masker(values_); }
+
+ private:
+  const config::Surroundings& surroundings_;
+  std::vector<std::string> values_;
+  std::multimap<std::string, std::string> listed_;  ///< Under some step's `secrets`, with values.
+  std::set<std::string> owned_;                     ///< Passed by name in some step's own policy.
+};
+
+}  // namespace cordon::job

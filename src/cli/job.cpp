@@ -1,0 +1,39 @@
+#include "cordon/config/text_file.hpp"
+#include "job_launch.hpp"
+
+namespace cordon::cli {
+namespace {
+
+int run_job(const Arguments& arguments) {
+  if (arguments.operands.size() != 1) {
+    throw policy::Invalid("cordon job takes one job file, as in: cordon job ci.json");
+  }
+  const std::string& path = arguments.operands.front();
+  job::Log log(job::detect_ci_system());
+  const job::JobResult result = launch_job(arguments, log, [&](const job::Terms& terms) {
+    const auto document = config::JsonValue::parse(config::read_text(path, "job file"), path);
+    job::Job job = job::Job::from(document, terms.surroundings);
+    job.select(arguments.all("--step"));
+    return job;
+  });
+  if (!result.steps.empty()) {
+    for (const std::string& line : job::to_table(result)) log.say(line);
+  }
+  return result.exit_code;
+}
+
+}  // namespace
+
+Command job_command() {
+  return {.name = "job",
+          .operands = "FILE",
+          .summary = "Run CI steps, each under its own policy",
+          .examples =
+              "cordon job ci.json\n"
+              "cordon job --step test ci.json\n"
+              "cordon job --ceiling /etc/ci.json --fail-on-denied --junit junit.xml ci.json",
+          .flags = job_flags({{"--step", "", "NAME", "run only this step (repeatable)", "Steps"}}),
+          .main = run_job};
+}
+
+}  // namespace cordon::cli

@@ -1,0 +1,92 @@
+#include "job_launch.hpp"
+
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "cordon/cli/policy_flags.hpp"
+
+namespace cordon::cli {
+namespace {
+
+constexpr std::string_view kResults = "Results";
+
+constexpr Flag kFlags[] = {
+    {"--fail-on-denied", "", "", "fail if a step tried a forbidden host", kResults},
+    {"--report", "", "FILE", "write a JSON report", kResults},
+    {"--junit", "", "FILE", "write a JUnit report", kResults},
+    {"--summary", "", "FILE", "write a Markdown summary (default: GitHub's step summary)",
+     kResults},
+    {"--quiet", "-q", "", "don't print refusals as they happen", kResults},
+    {"--verbose", "-v", "", "print connections and set-up times", kResults},
+};
+
+job::Reports::Paths report_paths(const Arguments& arguments) {
+  job::Reports::Paths paths{arguments.last("--report"), arguments.last("--junit"),
+                            arguments.last("--summary")};
+  const char* github = std::getenv("GITHUB_STEP_SUMMARY");
+  if (github != nullptr && *github != '\0') {
+    if (!paths.summary) paths.summary = github;
+    paths.append_summary = paths.summary == github;
+  }
+  return paths;
+}
+
+job::Terms terms_of(const Arguments& arguments) {
+  using supervisor::Verbosity;
+  PolicySources sources = PolicySources::from(arguments);
+  return {.surroundings = std::move(sources.surroundings),
+          .layers = std::move(sources.layers),
+          .ceilings = std::move(sources.ceilings),
+          .verbosity = arguments.has("--verbose") ? Verbosity::kVerbose
+                       : arguments.has("--quiet") ? Verbosity::kQuiet
+                                                  : Verbosity::kNormal,
+          .fail_on_denied = arguments.has("--fail-on-denied")};
+}
+
+/// Runs `action`; a failure becomes the job's.
+void attempt(job::JobResult& result, job::Log& log, const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const std::exception& error) {
+    log.say(error.what());
+    if (!result.error) result.error = error.what();
+    result.status = job::Status::kFailed;
+    result.exit_code = supervisor::kExitFailure;
+  }
+}
+
+}  // namespace
+
+std::vector<Flag> job_flags(std::vector<Flag> own) {
+  own.insert(own.end(), std::begin(kFlags), std::end(kFlags));
+  for (const Flag& flag : policy_flags()) own.push_back(flag);
+  return own;
+}
+
+job::JobResult launch_job(const Arguments& arguments, job::Log& log,
+                          const std::function<job::Job(job::Terms&)>& prepare) {
+  job::Cancellation cancellation;
+  job::JobResult result{.name = "job"};
+  job::Terms terms;
+  std::optional<job::Job> job;
+  std::string workspace = "/";
+  attempt(result, log, [&] {
+    terms = terms_of(arguments);
+    workspace = config::workspace_of(terms.layers, terms.surroundings);
+    job = prepare(terms);
+    result.name = job->name;
+  });
+  // A job that can't start is reported too.
+  attempt(result, log, [&] {
+    const job::Reports reports(report_paths(arguments), workspace);
+    if (!result.error) {
+      attempt(result, log,
+              [&] { result = job::Runner(*job, terms, reports, log, cancellation).run(); });
+    }
+    reports.write(result);
+  });
+  return result;
+}
+
+}  // namespace cordon::cli

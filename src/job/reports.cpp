@@ -1,0 +1,54 @@
+#include "cordon/job/reports.hpp"
+
+#include <exception>
+
+#include "cordon/sys/error.hpp"
+#include "cordon/sys/file.hpp"
+
+namespace cordon::job {
+
+using supervisor::OutputFile;
+
+Reports::Reports(const Paths& paths, const std::string& workspace) {
+  if (paths.json) reports_.push_back({OutputFile(*paths.json, workspace, "--report"), to_json});
+  if (paths.junit) reports_.push_back({OutputFile(*paths.junit, workspace, "--junit"), to_junit});
+  if (!paths.summary) return;
+  OutputFile file(
+      *paths.summary, workspace, "--summary",
+      paths.append_summary ? OutputFile::Existing::kKeep : OutputFile::Existing::kTruncate);
+  std::string earlier = sys::read_file(file.path()).value_or("");
+  if (!earlier.empty()) earlier += "\n\n";
+  reports_.push_back({std::move(file), to_markdown, earlier});
+}
+
+std::vector<std::string> Reports::paths() const {
+  std::vector<std::string> paths;
+  for (const Report& report : reports_) {
+    if (!report.file.path().empty()) paths.push_back(report.file.path());
+  }
+  return paths;
+}
+
+void Reports::draft(const JobResult& result) const {
+  for (const Report& report : reports_) {
+    if (report.file.path().empty()) continue;
+    try {
+      report.file.replace(report.earlier_content + report.format(result));
+    } catch (const sys::SetupError&) {  // NOLINT(bugprone-empty-catch): write() will say so.
+    }
+  }
+}
+
+void Reports::write(const JobResult& result) const {
+  std::exception_ptr failure;
+  for (const Report& report : reports_) {
+    try {
+      report.file.replace(report.earlier_content + report.format(result));
+    } catch (const sys::SetupError&) {
+      failure = std::current_exception();
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace cordon::job

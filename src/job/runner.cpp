@@ -1,0 +1,140 @@
+#include "cordon/job/runner.hpp"
+
+#include "step_process.hpp"
+
+namespace cordon::job {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr int kSignalExitBase = 128;
+
+std::chrono::milliseconds since(Clock::time_point start) {
+  return std::chrono::duration_cast<std::chrono::milliseconds>(Clock::now() - start);
+}
+
+}  // namespace
+
+Runner::Runner(const Job& job, const Terms& terms, const Reports& reports, Log& log,
+               Cancellation& cancellation)
+    : job_(job),
+      terms_(terms),
+      reports_(reports),
+      log_(log),
+      cancellation_(cancellation),
+      secrets_(terms.surroundings) {
+  for (const Step& step : job.steps) {
+    const policy::Policy policy = policy_of(step);
+    secrets_.collect(step, policy);
+    workspaces_[step.name] = policy.files.directory;
+  }
+  masker_ = secrets_.masker();
+  log.mask_with(masker_);
+  for (const std::string& cache : job.caches) caches_[cache] = scratch_.add_directory();
+  result_.name = masker_.mask(job.name);
+  for (const Step& step : job.steps) result_.steps.push_back({.name = masker_.mask(step.name)});
+}
+
+JobResult Runner::run() {
+  const Clock::time_point start = Clock::now();
+  for (std::size_t i = 0; i < job_.steps.size(); ++i) {
+    const Step& step = job_.steps[i];
+    if (!due(step)) continue;
+    // Whoever cancelled may not wait for the steps that always run.
+    if (result_.status == Status::kCancelled) reports_.draft(result_);
+    result_.steps[i] = attempt(step);
+    judge(step, result_.steps[i]);
+    result_.duration = since(start);
+  }
+  note_cancellation();
+  return result_;
+}
+
+policy::Policy Runner::policy_of(const Step& step) const {
+  config::Layers layers = step.layers;
+  layers.insert(layers.end(), terms_.layers.begin(), terms_.layers.end());
+  try {
+    policy::Policy policy = config::resolve(layers, terms_.ceilings, terms_.surroundings);
+    if (terms_.complete) terms_.complete(policy);
+    return policy;
+  } catch (const policy::Invalid& invalid) {
+    throw policy::Invalid("step \"" + step.name + "\": " + invalid.what());
+  }
+}
+
+supervisor::RunRequest Runner::request_for(const Step& step) const {
+  // Resolved anew, since an earlier step may have planted links in the paths that it names.
+  policy::Policy policy = policy_of(step);
+  if (const std::string& checked = workspaces_.at(step.name); policy.files.directory != checked) {
+    throw policy::Invalid("the directory " + checked + " has become a link to " +
+                          policy.files.directory + " since the job began");
+  }
+  secrets_.withhold_others(step, policy);
+  for (const std::string& name : step.secrets) {
+    if (!terms_.surroundings.environment.contains(name) && !policy.env.set.contains(name)) {
+      policy.notes.push_back("the secret " + name + " is not set");
+    }
+  }
+  // A step that could reach this directory could swap a cache for a link.
+  policy.files.hidden.push_back({scratch_.path(), "the job"});
+  return {.policy = std::move(policy),
+          .defaults = terms_.surroundings.defaults,
+          .command = step.command,
+          .verbosity = terms_.verbosity,
+          .guarded_files = reports_.paths(),
+          .home_directories = caches_};
+}
+
+bool Runner::due(const Step& step) {
+  note_cancellation();
+  if (!step.selected || cancellation_.requests() > 1) return false;
+  return step.always || result_.status == Status::kPassed;
+}
+
+StepResult Runner::attempt(const Step& step) {
+  const Clock::time_point start = Clock::now();
+  if (terms_.sections) log_.open_section(step.name);
+  StepResult outcome;
+  try {
+    outcome = run_in_child(request_for(step), masker_, log_, cancellation_);
+  } catch (const std::exception& error) {
+    log_.say(error.what());
+    outcome = {.status = Status::kFailed,
+               .exit_code = supervisor::kExitFailure,
+               .problem = "could not start"};
+  }
+  log_.flush();
+  if (terms_.sections) log_.close_section();
+  outcome.name = masker_.mask(step.name);
+  outcome.output = log_.take_tail();
+  outcome.duration = since(start);
+  return outcome;
+}
+
+void Runner::judge(const Step& step, StepResult& outcome) {
+  // The job file may come from a pull request, so its continueOnError doesn't excuse a refusal. Nor
+  // does a flood of allowed connections that pushes one out of the report.
+  const bool denied =
+      terms_.fail_on_denied && (!outcome.refusals.empty() || outcome.unrecorded > 0);
+  if (denied && outcome.status == Status::kPassed) {
+    outcome.status = Status::kFailed;
+    outcome.problem =
+        outcome.refusals.empty() ? "too many hosts to record" : "tried a forbidden host";
+  }
+  if (outcome.status != Status::kFailed) return;
+  if (step.continue_on_error && !denied) {
+    outcome.status = Status::kTolerated;
+  } else if (result_.status == Status::kPassed) {
+    result_.status = Status::kFailed;
+    const int exit_code = outcome.exit_code.value_or(0);
+    result_.exit_code = exit_code != 0 ? exit_code : kExitDenied;
+  }
+}
+
+void Runner::note_cancellation() {
+  if (cancellation_.requests() == 0) return;
+  if (result_.exit_code == 0) result_.exit_code = kSignalExitBase + cancellation_.first_signal();
+  result_.status = Status::kCancelled;
+}
+
+}  // namespace cordon::job

@@ -1,0 +1,118 @@
+#include "cordon/job/scratch.hpp"
+
+#include <dirent.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <vector>
+
+#include "cordon/policy/path.hpp"
+#include "cordon/sys/error.hpp"
+#include "cordon/sys/file.hpp"
+#include "cordon/sys/message.hpp"
+
+namespace cordon::job {
+namespace {
+
+constexpr std::string_view kPrefix = "cordon-scratch-";
+constexpr std::string_view kRandomPart = "XXXXXX";
+
+sys::Fd open_directory(int parent, const std::string& name) {
+  return sys::open_at(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+}
+
+void make_accessible(int parent, const std::string& name) {
+  ::fchmodat(parent, name.c_str(), S_IRWXU, AT_SYMLINK_NOFOLLOW);
+}
+
+std::vector<std::string> names_in(int directory) {
+  std::vector<std::string> names;
+  DIR* stream = ::fdopendir(open_directory(directory, ".").release());
+  if (stream == nullptr) return names;
+  while (const dirent* entry = ::readdir(stream)) {
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") names.emplace_back(name);
+  }
+  ::closedir(stream);
+  return names;
+}
+
+/// Removes one entry of `top`. Its subdirectories move up into `top` and join `pending`, so depth
+/// costs neither stack nor descriptors.
+bool remove_entry(int top, const std::string& name, std::vector<std::string>& pending) {
+  if (::unlinkat(top, name.c_str(), 0) == 0) return true;
+  make_accessible(top, name);
+  const sys::Fd directory = open_directory(top, name);
+  if (!directory) return false;
+  for (const std::string& child : names_in(directory.get())) {
+    if (::unlinkat(directory.get(), child.c_str(), 0) == 0) continue;
+    make_accessible(directory.get(), child);
+    const std::string moved = std::to_string(::arc4random()) + std::to_string(::arc4random());
+    if (::renameat(directory.get(), child.c_str(), top, moved.c_str()) < 0) return false;
+    pending.push_back(moved);
+  }
+  return ::unlinkat(top, name.c_str(), AT_REMOVEDIR) == 0;
+}
+
+/// Locks a directory that is ours, still has a name, and is in nobody's use.
+sys::Fd claim(const std::string& path) {
+  sys::Fd directory = open_directory(AT_FDCWD, path);
+  struct stat status{};
+  const bool ours = directory && ::fstat(directory.get(), &status) == 0 &&
+                    status.st_uid == ::geteuid() &&
+                    ::flock(directory.get(), LOCK_EX | LOCK_NB) == 0;
+  return ours && ::access(path.c_str(), F_OK) == 0 ? std::move(directory) : sys::Fd();
+}
+
+void sweep(const std::string& parent) {
+  for (const std::string& name : names_in(open_directory(AT_FDCWD, parent).get())) {
+    if (!name.starts_with(kPrefix) || name.size() != kPrefix.size() + kRandomPart.size()) continue;
+    const std::string path = policy::join(parent, name);
+    if (const sys::Fd abandoned = claim(path)) remove_tree(path);
+  }
+}
+
+}  // namespace
+
+bool remove_tree(const std::string& path) {
+  make_accessible(AT_FDCWD, path);
+  const sys::Fd top = open_directory(AT_FDCWD, path);
+  if (!top) return errno == ENOENT;
+  for (std::vector<std::string> pending = names_in(top.get()); !pending.empty();) {
+    const std::string name = std::move(pending.back());
+    pending.pop_back();
+    if (!remove_entry(top.get(), name, pending)) return false;
+  }
+  return ::rmdir(path.c_str()) == 0;
+}
+
+Scratch::Scratch() {
+  const char* variable = std::getenv("TMPDIR");
+  const std::string named = variable != nullptr && *variable != '\0' ? variable : "/tmp";
+  const std::string step = "make the job's directory in " + named;
+  const std::optional<std::string> parent = sys::real_path(named);
+  if (!parent) sys::fail(step);
+  sweep(*parent);
+
+  // Until it is locked, another job's sweep may take a new directory for an abandoned one.
+  for (int attempts = 10; !lock_; --attempts) {
+    path_ = policy::join(*parent, std::string(kPrefix).append(kRandomPart));
+    if (attempts == 0 || ::mkdtemp(path_.data()) == nullptr) sys::fail(step);
+    lock_ = claim(path_);
+  }
+}
+
+Scratch::~Scratch() {
+  if (!remove_tree(path_)) sys::say("cannot remove " + path_ + ": " + sys::error_text(errno));
+}
+
+std::string Scratch::add_directory() {
+  std::string path = policy::join(path_, std::to_string(directories_++));
+  sys::check(::mkdir(path.c_str(), S_IRWXU), "make " + path);
+  return path;
+}
+
+}  // namespace cordon::job

@@ -1,0 +1,138 @@
+#include "step_process.hpp"
+
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "cordon/sys/error.hpp"
+#include "cordon/sys/file.hpp"
+#include "cordon/sys/process.hpp"
+#include "step_report.hpp"
+
+namespace cordon::job {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+/// GitHub kills a cancelled step after ten seconds, and the reports must be written by then.
+constexpr std::chrono::seconds kGrace{5};
+constexpr std::size_t kMaxReportBytes = std::size_t{64} << 20;
+
+sys::Pipe make_output_pipe() {
+  sys::Pipe pipe = sys::make_pipe();
+  sys::set_nonblocking(pipe.read.get());
+  // A root caller's command has another uid, and `> /dev/stderr` opens the pipe anew.
+  ::fchmod(pipe.write.get(), S_IRUSR | S_IWUSR | S_IWGRP | S_IWOTH);
+  return pipe;
+}
+
+class StepProcess {
+ public:
+  StepProcess(supervisor::RunRequest request, const Masker& masker, Log& log,
+              Cancellation& cancellation)
+      : log_(log),
+        cancellation_(cancellation),
+        earlier_requests_(cancellation.requests()),
+        child_(sys::Child::start([&] { return supervise(request, masker); })) {
+    for (sys::Pipe& pipe : output_) pipe.write.reset();
+  }
+
+  StepResult wait() {
+    while (!await_event()) heed_cancellation();
+    for (const Log::Stream stream : {Log::kOut, Log::kErr}) {
+      while (relay(stream)) {
+      }
+    }
+    const int exit_code = sys::exit_code_of(child_.wait());
+    ::lseek(report_.get(), 0, SEEK_SET);
+    StepResult result =
+        unpack_report(sys::read_all(report_.get(), kMaxReportBytes).value_or(""), exit_code);
+    if (deadline_) {
+      result.status = Status::kCancelled;
+      result.problem.clear();
+    }
+    return result;
+  }
+
+ private:
+  /// The child's whole life.
+  int supervise(supervisor::RunRequest& request, const Masker& masker) {
+    sys::die_with_parent();
+    // Out of the terminal's reach, or Ctrl-C would arrive twice.
+    ::setsid();
+    cancellation_.restore_signals();
+    const sys::Fd nothing = sys::open_at(AT_FDCWD, "/dev/null", O_RDONLY);
+    sys::check(::dup2(nothing.get(), STDIN_FILENO), "close the step's input");
+    ::dup2(output_[Log::kOut].write.get(), STDOUT_FILENO);
+    ::dup2(output_[log_.merged() ? Log::kOut : Log::kErr].write.get(), STDERR_FILENO);
+    output_ = {};
+    lifeline_.write.reset();
+
+    request.lifeline_fd = lifeline_.read.get();
+    const supervisor::Report report = supervisor::run(request);
+    sys::write_all(report_.get(), pack_report(report, masker));
+    return report.exit_code;
+  }
+
+  /// Returns whether the child has ended.
+  bool await_event() {
+    std::array<pollfd, 4> watched = {{{output_[Log::kOut].read.get(), POLLIN},
+                                      {output_[Log::kErr].read.get(), POLLIN},
+                                      {cancellation_.fd(), POLLIN},
+                                      {child_.pidfd(), POLLIN}}};
+    int timeout = -1;
+    if (deadline_ && lifeline_.write) {
+      const auto left = std::chrono::ceil<std::chrono::milliseconds>(*deadline_ - Clock::now());
+      timeout = std::max(0, static_cast<int>(left.count()));
+    }
+    sys::check(TEMP_FAILURE_RETRY(::poll(watched.data(), watched.size(), timeout)),
+               "wait for the step");
+    for (const Log::Stream stream : {Log::kOut, Log::kErr}) {
+      if (watched.at(stream).revents != 0) relay(stream);
+    }
+    return watched.back().revents != 0;
+  }
+
+  /// Returns whether there was anything.
+  bool relay(Log::Stream stream) {
+    sys::Fd& source = output_.at(stream).read;
+    char buffer[1 << 16];
+    const ssize_t size = ::read(source.get(), buffer, sizeof buffer);
+    if (size == 0) source.reset();
+    if (size > 0) log_.write(stream, {buffer, static_cast<std::size_t>(size)});
+    return size > 0;
+  }
+
+  /// The first request asks the command to end. A second, or the end of the grace, kills it.
+  void heed_cancellation() {
+    const int requests = cancellation_.requests();
+    if (requests == earlier_requests_) return;
+    if (!deadline_) {
+      child_.signal(SIGTERM);
+      deadline_ = Clock::now() + kGrace;
+    }
+    if (requests > 1 || Clock::now() >= *deadline_) lifeline_.write.reset();
+  }
+
+  Log& log_;
+  Cancellation& cancellation_;
+  int earlier_requests_;
+  std::optional<Clock::time_point> deadline_;
+  std::array<sys::Pipe, 2> output_{make_output_pipe(), make_output_pipe()};
+  sys::Pipe lifeline_ = sys::make_pipe();
+  sys::Fd report_{sys::check(::memfd_create("report", MFD_CLOEXEC), "make the step's report")};
+  sys::Child child_;
+};
+
+}  // namespace
+
+StepResult run_in_child(supervisor::RunRequest request, const Masker& masker, Log& log,
+                        Cancellation& cancellation) {
+  return StepProcess(std::move(request), masker, log, cancellation).wait();
+}
+
+}  // namespace cordon::job

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "cordon/job/cancellation.hpp"
+#include "cordon/job/log.hpp"
+#include "cordon/job/masker.hpp"
+#include "cordon/job/result.hpp"
+#include "cordon/supervisor/run.hpp"
+
+namespace cordon::job {
+
+/// Runs one sandbox in a process of its own, with no input and its output in `log`. The result is
+/// passed, failed or cancelled, and has no name yet. Throws SetupError.
+StepResult run_in_child(supervisor::RunRequest request, const Masker& masker, Log& log,
+                        Cancellation& cancellation);
+
+}  // namespace cordon::job

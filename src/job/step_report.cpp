@@ -1,0 +1,70 @@
+#include "step_report.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace cordon::job {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+void mask_strings(Json& value, const Masker& masker) {  // NOLINT(misc-no-recursion)
+  if (value.is_string()) value = masker.mask(value.get<std::string>());
+  if (!value.is_structured()) return;
+  for (Json& member : value) mask_strings(member, masker);
+}
+
+std::string problem_of(const supervisor::Report& report) {
+  switch (report.outcome) {
+    case supervisor::Outcome::kTimeout:
+      return "timed out";
+    case supervisor::Outcome::kOom:
+      return "out of memory";
+    case supervisor::Outcome::kSetupFailed:
+      return "could not start";
+    case supervisor::Outcome::kSignaled:
+      return "signal " + std::to_string(report.signal.value_or(0));
+    case supervisor::Outcome::kExited:
+      break;
+  }
+  return report.exit_code == 0 ? "" : "exit code " + std::to_string(report.exit_code);
+}
+
+}  // namespace
+
+std::string pack_report(const supervisor::Report& report, const Masker& masker) {
+  Json refusals = Json::array();
+  for (const supervisor::NetworkEntry& entry : report.network) {
+    if (policy::verdict_of(entry.reason) != policy::Verdict::kDenied) continue;
+    const policy::Destination& target = entry.destination;
+    const std::string text = target.port == 0 ? policy::host_text(target.host) : target.text();
+    refusals.push_back({masker.mask(text), policy::code_of(entry.reason), entry.count});
+  }
+  Json whole = Json::parse(supervisor::to_json(report));
+  mask_strings(whole, masker);
+  const Json packed = {{"exitCode", report.exit_code},
+                       {"problem", problem_of(report)},
+                       {"refusals", refusals},
+                       {"unrecorded", report.network_omitted},
+                       {"report", whole}};
+  return packed.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+StepResult unpack_report(std::string_view packed, int exit_code) {
+  const Json fields = Json::parse(packed, nullptr, false);
+  if (fields.is_discarded()) {
+    return {.status = Status::kFailed,
+            .exit_code = exit_code != 0 ? exit_code : supervisor::kExitFailure,
+            .problem = "its supervisor died"};
+  }
+  StepResult result{.status = fields.at("exitCode") == 0 ? Status::kPassed : Status::kFailed,
+                    .exit_code = fields.at("exitCode").get<int>(),
+                    .problem = fields.at("problem"),
+                    .unrecorded = fields.at("unrecorded"),
+                    .report = fields.at("report").dump()};
+  for (const Json& row : fields.at("refusals")) {
+    result.refusals.push_back({row.at(0), row.at(1), row.at(2)});
+  }
+  return result;
+}
+
+}  // namespace cordon::job

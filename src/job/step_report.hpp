@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "cordon/job/masker.hpp"
+#include "cordon/job/result.hpp"
+#include "cordon/supervisor/report.hpp"
+
+// How a step's report travels from its process to the job's.
+namespace cordon::job {
+
+std::string pack_report(const supervisor::Report& report, const Masker& masker);
+
+/// `exit_code` is the process's own, for when it was killed before it could pack a report.
+StepResult unpack_report(std::string_view packed, int exit_code);
+
+}  // namespace cordon::job

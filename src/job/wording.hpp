@@ -1,0 +1,48 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <string_view>
+
+#include "cordon/job/result.hpp"
+
+// The words that the table and the three report formats share.
+namespace cordon::job {
+
+inline std::string_view word_for(Status status) {
+  switch (status) {
+    case Status::kPassed:
+      return "passed";
+    case Status::kFailed:
+      return "failed";
+    case Status::kTolerated:
+      return "tolerated";
+    case Status::kCancelled:
+      return "cancelled";
+    case Status::kSkipped:
+      break;
+  }
+  return "skipped";
+}
+
+/// "failed (exit code 2)".
+inline std::string verdict_on(const StepResult& step) {
+  return std::string(word_for(step.status)) +
+         (step.problem.empty() ? "" : " (" + step.problem + ")");
+}
+
+/// "1.250".
+inline std::string seconds(std::chrono::milliseconds duration) {
+  return std::to_string(duration.count() / 1000) + '.' +
+         std::to_string(1000 + duration.count() % 1000).substr(1);
+}
+
+/// "1.25s", or "-" for a step that never ran.
+inline std::string time_of(const StepResult& step) {
+  if (step.status == Status::kSkipped) return "-";
+  std::string time = seconds(step.duration);
+  time.back() = 's';
+  return time;
+}
+
+}  // namespace cordon::job

@@ -1,0 +1,94 @@
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "cordon/job/defuser.hpp"
+#include "cordon/job/masker.hpp"
+
+namespace cordon::job {
+namespace {
+
+using Texts = std::vector<std::string>;
+
+TEST(Masker, MasksWhatTheTableSays) {
+  const struct {
+    const char* why;
+    Texts secrets;
+    const char* text;
+    const char* want;
+  } cases[] = {
+      {"every occurrence", {"hunter2"}, "a hunter2 b hunter2", "a *** b ***"},
+      {"a near miss stays", {"hunter2"}, "hunter hunter3 hunte", "hunter hunter3 hunte"},
+      {"a false start", {"aab-key"}, "aaab-key", "a***"},
+      {"overlapping secrets leave no rest", {"abcdef", "defghi"}, "<abcdefghi>", "<***>"},
+      {"one secret starts another", {"abcd", "abcdefgh"}, "abcdefgh abcdef", "*** ***ef"},
+      {"a whole multi-line secret", {"line one\nline two"}, "line one\nline two\n", "***\n"},
+      {"its lines alone", {"line one\r\n  line two\n"}, "line two, line one", "***, ***"},
+      {"but not its braces", {"{\n\"key\": 12345\n}"}, "{ \"key\": 12345 }", "{ *** }"},
+      {"a short secret all the same", {"42"}, "pin 42", "pin ***"},
+      {"as a host name", {"AbCd1234"}, "blocked abcd1234.evil.test", "blocked ***.evil.test"},
+      {"pasted with a line end", {"hunter2\n"}, "hunter2!", "***!"},
+      {"an empty secret masks nothing", {"", " \n"}, "a b\n", "a b\n"},
+  };
+  for (const auto& c : cases) EXPECT_EQ(Masker(c.secrets).mask(c.text), c.want) << c.why;
+}
+
+TEST(Masker, HoldsBackOnlyWhatMayBecomeASecret) {
+  Masker masker(Texts{"hunter2"});
+  EXPECT_EQ(masker.feed("progress 10%"), "progress 10%");
+  EXPECT_EQ(masker.feed(" hun"), " ");
+  EXPECT_EQ(masker.feed("ter2 hun"), "*** ");
+  EXPECT_EQ(masker.finish(), "hun");
+}
+
+TEST(Masker, WhereTheStreamIsCutMakesNoDifference) {
+  std::mt19937 random(7);
+  const auto word = [&](std::size_t size) {
+    std::string text;
+    while (text.size() < size) text += "ab"[random() % 2];
+    return text;
+  };
+  for (int round = 0; round < 500; ++round) {
+    const Texts secrets = {word(3 + random() % 3), word(4 + random() % 4)};
+    const std::string text = word(60);
+    Masker masker(secrets);
+    std::string shown;
+    for (std::size_t at = 0, size = 0; at < text.size(); at += size) {
+      size = 1 + random() % 6;
+      shown += masker.feed(text.substr(at, size));
+    }
+    shown += masker.finish();
+    ASSERT_EQ(shown, Masker(secrets).mask(text)) << text;
+    for (const std::string& secret : secrets) ASSERT_EQ(shown.find(secret), std::string::npos);
+  }
+}
+
+TEST(Defuser, BreaksCommandsAndNothingElse) {
+  const struct {
+    const char* why;
+    std::string text;
+    std::string want;
+  } cases[] = {
+      {"a workflow command", "::add-path::/x\n", "::\\add-path::/x\n"},
+      {"after blanks", "a\n \t::stop-commands::x", "a\n \t::\\stop-commands::x"},
+      {"after a carriage return", "50%\r::error::x", "50%\r::\\error::x"},
+      {"after a Unicode space", "\u2003::error::x", "\u2003::\\error::x"},
+      {"the old form works anywhere", "x ##[set-output name=a]b", "x ##\\[set-output name=a]b"},
+      {"with more hashes", "###[group]", "###\\[group]"},
+      {"Azure's", "##vso[task.setvariable]", "##vso\\[task.setvariable]"},
+      {"GitLab's", "section_end:1:a\rsection_start:1:b", "section_end\\:1:a\rsection_start\\:1:b"},
+      {"C++ is left alone", "std::string a::b\n", "std::string a::b\n"},
+      {"so is an address", "::1 localhost\n::\n", "::1 localhost\n::\n"},
+      {"and colour, and Markdown", "\x1b[31m## [x]\n", "\x1b[31m## [x]\n"},
+  };
+  for (const auto& c : cases) {
+    EXPECT_EQ(Defuser().feed(c.text), c.want) << c.why;
+    Defuser defuser;
+    std::string shown;
+    for (const char byte : c.text) shown += defuser.feed({&byte, 1});
+    EXPECT_EQ(shown, c.want) << c.why << ", a byte at a time";
+  }
+}
+
+}  // namespace
+}  // namespace cordon::job
