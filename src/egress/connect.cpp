@@ -1,6 +1,7 @@
 #include "cordon/egress/connect.hpp"
 
 #include <poll.h>
+#include <sys/un.h>
 
 #include <algorithm>
 
@@ -113,6 +114,17 @@ Task<int> connect_socket(asio::io_context& io, sys::Fd& socket, const Endpoint& 
   while (::poll(&state, 1, 0) == 0) co_await waiting.writable();
   socket = waiting.release();
   co_return waiting.timed_out() ? ETIMEDOUT : pending_error(socket.get());
+}
+
+sys::Fd connect_local(const std::string& path) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  path.copy(address.sun_path, sizeof address.sun_path - 1);
+  sys::Fd socket = make_socket(AF_UNIX);
+  if (socket &&
+      ::connect(socket.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) < 0) {
+    socket.reset();
+  }
+  return socket;
 }
 
 }  // namespace cordon::egress

@@ -1,5 +1,7 @@
 #include "cordon/egress/dialer.hpp"
 
+#include <algorithm>
+
 #include "cordon/egress/connect.hpp"
 #include "cordon/sys/error.hpp"
 
@@ -8,6 +10,7 @@ namespace {
 
 using policy::Permit;
 using policy::Reason;
+using wire::control::Protocol;
 
 /// A public name means itself, whatever resolv.conf says. Only names of the local network, such as
 /// "db" or "db.staging" under --allow-private, lean on its search domains.
@@ -17,79 +20,207 @@ Search search_for(const policy::HostName& name, const policy::Rule* rule) {
   return local ? Search::kAsConfigured : Search::kNever;
 }
 
-void fail(Attempt& attempt, Reason reason, std::string detail) {
-  attempt.reason = reason;
-  attempt.detail = std::move(detail);
+Task<Lookup> endpoints_of(Resolver& resolver, const policy::Host& host, Search search) {
+  if (const auto* address = std::get_if<policy::Address>(&host)) {
+    Lookup literal;
+    literal.endpoints.emplace_back(*address, 0);
+    co_return literal;
+  }
+  auto resolving = resolver.resolve(policy::host_text(host), search);
+  co_return co_await std::move(resolving);
+}
+
+bool is_loopback(const Permit& permit) { return permit.address().is_loopback(); }
+
+bool takes_requests(const Route& route) { return route && route->speaks_http(); }
+
+/// IPv4 first: this machine's routes say nothing of the proxy's, and every proxy has IPv4.
+std::vector<policy::Destination> targets_for_proxy(const std::vector<Permit>& permits) {
+  std::vector<policy::Destination> targets;
+  for (const bool v4 : {true, false}) {
+    for (const Permit& permit : permits) {
+      if (permit.address().is_v4() == v4) targets.push_back({permit.address(), permit.port()});
+    }
+  }
+  if (targets.size() > Dialer::kMaxAddressesByProxy) {
+    targets.erase(targets.begin() + Dialer::kMaxAddressesByProxy, targets.end());
+  }
+  return targets;
 }
 
 }  // namespace
 
-Dialer::Dialer(asio::io_context& io, const policy::Judge& judge)
-    : io_(io), judge_(judge), resolver_(io) {}
-
-Task<Dialled> Dialer::dial(policy::Destination destination, wire::control::Protocol /*protocol*/) {
-  const policy::Decision decision = judge_.decide(destination);
-  Dialled dialled{.attempt = {.destination = destination, .reason = decision.reason}};
-  if (!decision.allowed()) co_return dialled;
-  const auto permits = co_await check_addresses(dialled.attempt, decision.rule);
-  if (!permits.empty()) dialled.socket = co_await dial_directly(dialled.attempt, permits);
-  co_return dialled;
+void Dialer::Call::fail(Reason reason, std::string detail) {
+  attempt.reason = reason;
+  attempt.detail = std::move(detail);
 }
 
-Task<std::vector<Permit>> Dialer::check_addresses(Attempt& attempt, const policy::Rule* rule) {
-  std::vector<Permit> permits;
-  Lookup lookup;
-  if (const auto* name = std::get_if<policy::HostName>(&attempt.destination.host)) {
-    auto resolving = resolver_.resolve(name->text(), search_for(*name, rule));
-    lookup = co_await std::move(resolving);
-  } else {
-    lookup.endpoints.emplace_back(std::get<policy::Address>(attempt.destination.host), 0);
+Dialer::Dialer(asio::io_context& io, const policy::Judge& judge, const Upstream& upstream,
+               Observer& observer, Tasks& deliveries)
+    : io_(io),
+      judge_(judge),
+      upstream_(upstream),
+      resolver_(io),
+      router_(io, upstream, resolver_, own_),
+      tls_(io, deliveries),
+      forwarder_(io, observer, deliveries) {}
+
+Task<Dialled> Dialer::dial(policy::Destination destination, Protocol protocol) {
+  Call call{{.attempt = {.destination = destination}}, judge_.decide(destination)};
+  call.attempt.reason = call.decision.reason;
+  if (!call.decision.allowed()) co_return std::move(call);
+
+  const std::vector<Route> routes = co_await choose_routes(call, protocol);
+  bool goes_on = true;
+  for (std::size_t i = 0; i < routes.size() && goes_on && !call.socket; ++i) {
+    const Clock::duration limit = i + 1 < routes.size() ? kFailOverTime : kConnectTime;
+    call.attempt = {.destination = destination, .reason = call.decision.reason};
+    if (const Route& route = routes[i]) {
+      goes_on = co_await dial_through(call, *route, limit);
+    } else {
+      co_await dial_directly(call, limit);
+    }
   }
+  co_return std::move(call);
+}
+
+Task<std::vector<Route>> Dialer::choose_routes(Call& call, Protocol protocol) {
+  const policy::Destination& destination = call.attempt.destination;
+  std::vector<Route> none;
+  const bool named = std::holds_alternative<policy::HostName>(destination.host);
+  if (!upstream_.is_configured() || !named || !judge_.delegates(destination)) {
+    co_await check_addresses(call);
+    if (call.permits.empty()) co_return none;
+  }
+  // To a proxy, a loopback address means the proxy's own machine.
+  if (!upstream_.is_configured() || std::ranges::any_of(call.permits, is_loopback)) {
+    co_return std::vector<Route>(1);
+  }
+
+  call.plain_http = protocol == Protocol::kHttp;
+  Routes routes = co_await router_.routes_to(destination, call.plain_http);
+  // Every proxy tunnels to port 443, so there the client's first bytes needn't be waited for.
+  if (protocol == Protocol::kUnknown && destination.port != 443) {
+    const Routes if_http = co_await router_.routes_to(destination, true);
+    call.needs_protocol = if_http.in_order != routes.in_order ||
+                          std::ranges::any_of(if_http.in_order, takes_requests);
+    if (call.needs_protocol) co_return none;
+  }
+  if (routes.in_order.empty()) call.fail(Reason::kUpstreamFailed, routes.error);
+  co_return std::move(routes.in_order);
+}
+
+Task<> Dialer::check_addresses(Call& call) {
+  const policy::Destination& destination = call.attempt.destination;
+  const auto* name = std::get_if<policy::HostName>(&destination.host);
+  const Search search = name != nullptr ? search_for(*name, call.decision.rule) : Search::kNever;
+  const Lookup lookup = co_await endpoints_of(resolver_, destination.host, search);
+  if (lookup.overloaded) co_return call.fail(Reason::kOverloaded, lookup.error);
   if (lookup.endpoints.empty()) {
-    fail(attempt, lookup.overloaded ? Reason::kOverloaded : Reason::kLookupFailed, lookup.error);
-    co_return permits;
+    call.fail(Reason::kLookupFailed, lookup.error);
+    if (upstream_.is_configured() && !judge_.delegates(destination)) {
+      call.attempt.detail +=
+          "; if only the proxy can resolve it, add --upstream-resolves " + destination.text();
+    }
+    co_return;
   }
   const auto* own = own_.current();
   if (own == nullptr) {
-    fail(attempt, Reason::kOverloaded,
-         "cannot list this machine's addresses: " + sys::error_text(errno));
-    co_return permits;
+    co_return call.fail(Reason::kOverloaded,
+                        "cannot list this machine's addresses: " + sys::error_text(errno));
   }
 
-  std::optional<Attempt> refusal;
   for (const Endpoint& endpoint : lookup.endpoints) {
-    const auto decision = judge_.decide_address(attempt.destination, endpoint.address(), *own);
-    if (decision.permit) {
-      permits.push_back(*decision.permit);
-    } else if (!refusal) {
-      refusal = attempt;
-      refusal->reason = decision.reason;
-      refusal->address = endpoint.address().text();
-    }
+    const auto decision = judge_.decide_address(destination, endpoint.address(), *own);
+    if (decision.permit) call.permits.push_back(*decision.permit);
   }
-  if (permits.empty() && refusal) {
-    attempt = *refusal;
-    if (std::holds_alternative<policy::HostName>(attempt.destination.host)) {
-      attempt.detail = attempt.address;
-    }
-  }
-  co_return permits;
+  if (!call.permits.empty()) co_return;
+  const policy::Address first = lookup.endpoints.front().address();
+  call.attempt.address = first.text();
+  call.fail(judge_.decide_address(destination, first, *own).reason,
+            name != nullptr ? first.text() : "");
 }
 
-Task<sys::Fd> Dialer::dial_directly(Attempt& attempt, const std::vector<Permit>& permits) {
+Task<> Dialer::dial_directly(Call& call, Clock::duration limit) {
+  if (call.permits.empty()) co_await check_addresses(call);  // It was to be the proxy's job.
+  if (call.permits.empty()) co_return;
+
   std::vector<Endpoint> endpoints;
-  endpoints.reserve(permits.size());
-  for (const Permit& permit : permits) endpoints.emplace_back(permit.address(), permit.port());
-  Connection connection = co_await connect_first(io_, endpoints, kConnectTime);
-  attempt.address = permits[connection.index].address().text();
+  endpoints.reserve(call.permits.size());
+  for (const Permit& permit : call.permits) endpoints.emplace_back(permit.address(), permit.port());
+  Connection connection = co_await connect_first(io_, endpoints, limit);
+  call.attempt.address = call.permits[connection.index].address().text();
+  call.socket = std::move(connection.socket);
   if (connection.error_number == ETIMEDOUT) {
-    fail(attempt, Reason::kTimedOut, {});
-  } else if (!connection.socket) {
-    const bool exhausted = is_exhaustion(connection.error_number);
-    fail(attempt, exhausted ? Reason::kOverloaded : Reason::kUnreachable,
-         sys::error_text(connection.error_number));
+    call.fail(Reason::kTimedOut, {});
+  } else if (!call.socket) {
+    call.fail(is_exhaustion(connection.error_number) ? Reason::kOverloaded : Reason::kUnreachable,
+              sys::error_text(connection.error_number));
   }
-  co_return std::move(connection.socket);
+}
+
+Task<bool> Dialer::dial_through(Call& call, const Proxy& proxy, Clock::duration limit) {
+  const policy::Destination wanted = call.attempt.destination;
+  const bool delegated =
+      std::holds_alternative<policy::HostName>(wanted.host) && judge_.delegates(wanted);
+  const auto targets = delegated ? std::vector(1, wanted) : targets_for_proxy(call.permits);
+  call.attempt.delegated = delegated;
+
+  std::optional<ProxyFailure> failure;
+  for (const policy::Destination& target : targets) {
+    if (!delegated) call.attempt.address = policy::host_text(target.host);
+    const ProxyOrder order{proxy, wanted, target};
+    const bool last = &target == &targets.back();
+    failure = co_await place_order(call, order, last ? limit : Clock::duration(kFailOverTime));
+    // Silence may be the origin's as well as the proxy's.
+    if (!failure ||
+        (failure->kind != ProxyFailure::Kind::kOriginDown && failure->reason != Reason::kTimedOut))
+      break;
+  }
+  if (!failure) co_return false;
+  call.fail(failure->reason, failure->detail);
+  if (failure->kind == ProxyFailure::Kind::kProxyDown) router_.cool_down(proxy);
+  co_return failure->kind == ProxyFailure::Kind::kProxyDown;
+}
+
+Task<std::optional<ProxyFailure>> Dialer::place_order(Call& call, const ProxyOrder& order,
+                                                      Clock::duration limit) {
+  Link link = co_await connect_to(order.proxy, limit);
+  if (!link.socket) co_return ProxyFailure::down(order.proxy, link.error);
+
+  if (call.plain_http && order.proxy.speaks_http()) {
+    call.socket = forwarder_.forward(std::move(link.socket), order, call.attempt);
+    if (!call.socket) call.fail(Reason::kOverloaded, sys::error_text(errno));
+    co_return std::nullopt;
+  }
+  Socket socket(io_, std::move(link.socket));
+  socket.limit_to(limit);
+  auto failure = co_await open_tunnel(socket, order);
+  if (!failure) call.socket = socket.release();
+  co_return failure;
+}
+
+Task<Link> Dialer::connect_to(const Proxy& proxy, Clock::duration limit) {
+  Link link;
+  if (!proxy.server) {
+    link.socket = connect_local(upstream_.socket_path(proxy));
+    if (!link.socket) link.error = "can't be reached: " + sys::error_text(errno);
+    co_return link;
+  }
+
+  const Lookup lookup = co_await endpoints_of(resolver_, proxy.server->host, Search::kAsConfigured);
+  link.error = "doesn't resolve: " + lookup.error;
+  if (lookup.endpoints.empty()) co_return link;
+  std::vector<Endpoint> endpoints;
+  endpoints.reserve(lookup.endpoints.size());
+  for (const Endpoint& found : lookup.endpoints)
+    endpoints.emplace_back(found.address(), proxy.server->port, found.zone());
+  Connection connection = co_await connect_first(io_, endpoints, limit);
+  link.error = "can't be reached: " + sys::error_text(connection.error_number);
+  link.socket = std::move(connection.socket);
+  if (!link.socket || proxy.kind != Proxy::Kind::kHttps) co_return link;
+  auto securing = tls_.secure(std::move(link.socket), proxy.server->host, limit);
+  co_return co_await std::move(securing);
 }
 
 }  // namespace cordon::egress

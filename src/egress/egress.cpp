@@ -15,12 +15,12 @@ constexpr std::chrono::seconds kFinishTime{5};
 /// Everything that is tied to the event loop, from start() to stop().
 class Service {
  public:
-  Service(asio::io_context& io, const policy::Judge& judge, sys::Fd gateway,
-          std::function<sys::Fd(int)> inside_socket, Observer& observer)
+  Service(asio::io_context& io, const policy::Judge& judge, const Upstream& upstream,
+          sys::Fd gateway, std::function<sys::Fd(int)> inside_socket, Observer& observer)
       : io_(io),
         observer_(observer),
         deliveries_(io),
-        dialer_(io, judge),
+        dialer_(io, judge, upstream, observer, deliveries_),
         publisher_(io, judge.policy(), std::move(inside_socket), observer, deliveries_),
         tasks_(io) {
     if (gateway) {
@@ -73,16 +73,20 @@ class Service {
 
 class Egress::State {
  public:
-  explicit State(const policy::Judge& network_judge)
-      : judge(network_judge), ports(bind_published_ports(judge.policy())) {}
+  State(const policy::Judge& network_judge, const std::function<void()>& confine_helper)
+      : judge(network_judge),
+        upstream(judge.policy().has_gateway() ? std::string_view(judge.policy().upstream) : "none",
+                 confine_helper),
+        ports(bind_published_ports(judge.policy())) {}
 
   const policy::Judge& judge;
+  Upstream upstream;
   std::vector<PublishedPort> ports;
   std::optional<Service> service;
 };
 
-Egress::Egress(const policy::Judge& judge, std::function<void()> /*confine_helper*/)
-    : state_(std::make_unique<State>(judge)) {}
+Egress::Egress(const policy::Judge& judge, const std::function<void()>& confine_helper)
+    : state_(std::make_unique<State>(judge, confine_helper)) {}
 
 Egress::~Egress() = default;
 
@@ -104,8 +108,8 @@ std::vector<std::string> Egress::announcements() const {
 
 void Egress::start(asio::io_context& io, sys::Fd gateway, std::function<sys::Fd(int)> inside_socket,
                    Observer& observer) {
-  Service& service = state_->service.emplace(io, state_->judge, std::move(gateway),
-                                             std::move(inside_socket), observer);
+  Service& service = state_->service.emplace(
+      io, state_->judge, state_->upstream, std::move(gateway), std::move(inside_socket), observer);
   for (PublishedPort& port : state_->ports) {
     for (Listener& listener : port.listeners) {
       service.publisher().serve(std::move(listener.socket), port.inside_port);

@@ -2,7 +2,7 @@
 
 #include <cstddef>
 #include <span>
-#include <vector>
+#include <string>
 
 #include "cordon/egress/endpoint.hpp"
 #include "cordon/egress/tasks.hpp"
@@ -23,5 +23,8 @@ Task<Connection> connect_first(asio::io_context& io, std::span<const Endpoint> e
 /// Connects a non-blocking socket that the caller has made. Returns 0 or an errno.
 Task<int> connect_socket(asio::io_context& io, sys::Fd& socket, const Endpoint& endpoint,
                          Clock::duration limit);
+
+/// Connects to a Unix socket. On failure: empty, with errno set.
+sys::Fd connect_local(const std::string& path);
 
 }  // namespace cordon::egress

@@ -45,7 +45,7 @@ class Egress {
   /// Checks the upstream setting and binds the published ports. Starts no thread, since the sandbox
   /// is forked after it. `confine_helper` is called in the process that runs a PAC script, before
   /// it reads the script. Throws sys::SetupError or policy::Invalid.
-  Egress(const policy::Judge& judge, std::function<void()> confine_helper);
+  Egress(const policy::Judge& judge, const std::function<void()>& confine_helper);
   ~Egress();
 
   /// CORDON_URL_<PORT> for each published port.

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cordon/policy/host.hpp"
+
+namespace cordon::egress {
+
+struct Credentials {
+  /// "USER:PASSWORD" in Base64, as the Basic scheme sends it.
+  std::string basic_token() const;
+
+  std::string user;
+  std::string password;
+};
+
+/// A proxy that cordon itself goes through.
+struct Proxy {
+  enum class Kind : std::uint8_t { kHttp, kHttps, kSocks5, kUnix };
+
+  /// A URL as curl reads it, or unix:PATH. It must outlive the Proxy. Throws Invalid, naming
+  /// `source` and never the credentials.
+  static Proxy parse(std::string_view url, std::string_view source);
+
+  bool speaks_http() const { return kind != Kind::kSocks5; }
+  std::optional<Credentials> credentials() const;
+  /// The URL without its credentials.
+  std::string text() const;
+  bool operator==(const Proxy&) const = default;
+
+  Kind kind = Kind::kHttp;
+  std::optional<policy::Destination> server;  ///< Unless it is kUnix.
+  std::string path;                           ///< If it is kUnix.
+  /// A view and not a copy, which the processes forked from this one would inherit unwiped.
+  std::string_view user_info;
+};
+
+/// One way to an origin: through a proxy, or directly if it holds none.
+using Route = std::optional<Proxy>;
+
+/// The routes of a PAC script's answer, such as "PROXY a:3128; DIRECT". Those that cordon can't use
+/// are left out.
+std::vector<Route> parse_pac_answer(std::string_view answer);
+
+/// Whether a no_proxy list covers `host`, as curl reads the list.
+bool bypasses_proxy(std::string_view no_proxy, const policy::Host& host);
+
+std::string percent_decoded(std::string_view text);
+std::string lower_case(std::string_view text);
+std::string_view trimmed(std::string_view text);
+
+}  // namespace cordon::egress

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "cordon/egress/pac_helper.hpp"
+#include "cordon/egress/proxy.hpp"
+#include "cordon/sys/fd.hpp"
+
+namespace cordon::egress {
+
+/// --upstream, checked. Files that it names are opened here, before the command can replace them.
+class Upstream {
+ public:
+  /// Keeps views of `setting` and of the environment. Throws Invalid or SetupError.
+  Upstream(std::string_view setting, const std::function<void()>& confine_helper);
+
+  bool is_configured() const { return http_ || https_ || other_ || pac_; }
+  /// Null unless a PAC script picks the routes.
+  const PacHelper* pac() const { return pac_ ? &*pac_ : nullptr; }
+
+  /// The route where no PAC script picks it.
+  Route route_to(const policy::Destination& destination, bool plain_http) const;
+  /// A PAC script can't name credentials, so they come from a variable that names the same proxy.
+  void add_credentials(Proxy& proxy) const;
+  /// The path to connect to for a proxy of kind kUnix.
+  std::string socket_path(const Proxy& proxy) const;
+
+ private:
+  void read_environment();
+
+  Route http_;
+  Route https_;
+  Route other_;
+  std::string_view no_proxy_;
+  std::map<std::string, sys::Fd> socket_files_;
+  std::optional<PacHelper> pac_;
+};
+
+}  // namespace cordon::egress
