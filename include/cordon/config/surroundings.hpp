@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "cordon/policy/defaults.hpp"
 #include "cordon/policy/environment.hpp"
@@ -16,9 +15,9 @@ struct Surroundings {
   std::string directory;  ///< Where cordon was started, with links resolved.
   std::string home;       ///< What "~" stands for; empty if the caller has none.
   policy::Environment environment;
-  std::vector<std::string>
-      profile_directories;     ///< Searched in order, before the shipped profiles.
-  std::string system_ceiling;  ///< Applies if it exists.
+  /// Where the user's and the system's profiles/ lie; the system's also holds ceiling.json.
+  std::string user_config;
+  std::string system_config;
   policy::Defaults defaults;
 };
 

@@ -1,0 +1,155 @@
+#include <functional>
+#include <map>
+
+#include "cordon/config/ceiling.hpp"
+#include "cordon/config/keys.hpp"
+#include "cordon/config/redact.hpp"
+
+namespace cordon::config {
+namespace {
+
+using policy::NetworkMode;
+using policy::Rule;
+using policy::RuleKind;
+
+int reach_of(NetworkMode mode) {
+  constexpr NetworkMode kWidening[] = {NetworkMode::kNone, NetworkMode::kAllowlist,
+                                       NetworkMode::kPublic, NetworkMode::kHost};
+  return static_cast<int>(std::ranges::find(kWidening, mode) - kWidening);
+}
+
+bool is_allow(RuleKind kind) { return kind <= RuleKind::kAllowPrivate; }
+
+/// A ceiling's rules, found by host, so that 10,000 are held to 10,000 without comparing all pairs.
+class GrantedRules {
+ public:
+  explicit GrantedRules(const std::vector<Rule>& rules) {
+    for (const Rule& rule : rules) by_host_[rule.host].push_back(&rule);
+  }
+
+  /// Whether each port range of `asked` is covered by a rule of a kind that `counts`.
+  template <typename Counts>
+  bool cover(const Rule& asked, Counts counts) const {
+    const std::vector<const Rule*> candidates = rules_over(asked.host);
+    Rule part = asked;
+    return std::ranges::all_of(asked.ports, [&](const policy::PortRange& range) {
+      part.ports = {range};
+      return std::ranges::any_of(
+          candidates, [&](const Rule* rule) { return counts(rule->kind) && rule->covers(part); });
+    });
+  }
+
+ private:
+  std::vector<const Rule*> rules_over(const policy::HostPattern& host) const {
+    std::vector<const Rule*> rules;
+    const auto add = [&](const policy::HostPattern& pattern) {
+      const auto found = by_host_.find(pattern);
+      if (found != by_host_.end())
+        rules.insert(rules.end(), found->second.begin(), found->second.end());
+    };
+    add(policy::AnyHost{});
+    if (const auto* block = std::get_if<policy::Prefix>(&host)) {
+      const auto bytes = block->base.bytes();
+      std::vector<std::uint8_t> base(bytes.begin(), bytes.end());
+      add(host);
+      for (int length = block->length - 1; length >= 0; --length) {
+        base[length / 8] &= ~(0x80 >> length % 8);
+        add(policy::Prefix{policy::Address::from_bytes(base), length});
+      }
+    } else if (!std::holds_alternative<policy::AnyHost>(host)) {
+      const auto* exact = std::get_if<policy::HostName>(&host);
+      const std::string& name = (exact ? *exact : std::get<policy::Subdomains>(host).of).text();
+      add(host);
+      for (auto dot = name.find('.'); dot != std::string::npos; dot = name.find('.', dot + 1)) {
+        if (const auto parent = policy::HostName::parse(name.substr(dot + 1))) {
+          add(policy::Subdomains{*parent});
+        }
+      }
+    }
+    return rules;
+  }
+
+  std::map<policy::HostPattern, std::vector<const Rule*>> by_host_;
+};
+
+void bound_rules(Layer& request, const Ceiling& ceiling, NetworkMode widest) {
+  const GrantedRules granted(ceiling.grants.rules);
+  for (const Rule& rule : request.rules) {
+    if (rule.kind == RuleKind::kDeny) continue;
+    if (is_allow(rule.kind) &&
+        granted.cover(rule, [](RuleKind k) { return k == RuleKind::kDeny; })) {
+      refuse(ceiling, key_of(rule.kind), rule.text(), rule.origin, "it denies that");
+    }
+    const bool by_mode = widest == NetworkMode::kHost ||
+                         (widest == NetworkMode::kPublic && rule.kind == RuleKind::kAllow);
+    const auto wide_enough = [&](RuleKind kind) {
+      return is_allow(rule.kind) ? is_allow(kind) && kind >= rule.kind : kind == rule.kind;
+    };
+    if (!by_mode && (widest == NetworkMode::kNone || !granted.cover(rule, wide_enough))) {
+      refuse(ceiling, key_of(rule.kind), rule.text(), rule.origin);
+    }
+  }
+  std::ranges::copy_if(ceiling.grants.rules, std::back_inserter(request.rules),
+                       [](const Rule& rule) { return rule.kind == RuleKind::kDeny; });
+}
+
+/// For a setting that has no order: it must be the ceiling's, or else the `usual` one.
+template <typename T, typename Text>
+void bound_exactly(Layer& request, const Ceiling& ceiling, Single<T> Layer::* member,
+                   std::string_view key_name, const T& usual, Text text) {
+  const Single<T>& granted = ceiling.grants.*member;
+  const T& only = granted ? granted->value : usual;
+  bound_single(
+      request.*member, ceiling, key_name, [&](const T& value) { return value == only; }, text,
+      text(only));
+  imply(request.*member, granted);
+}
+
+void bound_ways_in(Layer& request, const Ceiling& ceiling, NetworkMode widest) {
+  for (const auto& asked : request.publish) {
+    const auto same_door = [&](const Setting<policy::Publication>& granted) {
+      return granted.value.address == asked.value.address &&
+             granted.value.host_port == asked.value.host_port;
+    };
+    if (widest == NetworkMode::kNone || std::ranges::none_of(ceiling.grants.publish, same_door)) {
+      refuse(ceiling, "publish", asked.value.text(), asked.origin);
+    }
+  }
+  if (request.publish.empty()) return;
+  bound_restriction(
+      request.publish_from, ceiling.grants.publish_from, ceiling, "publishFrom",
+      [](const policy::Prefix& granted, const policy::Prefix& asked) {
+        return granted.contains(asked);
+      },
+      std::mem_fn(&policy::Prefix::text));
+  bound_exactly(request, ceiling, &Layer::advertise_host, "advertiseHost", std::string(),
+                std::identity());
+}
+
+}  // namespace
+
+void bound_network(Layer& request, const Ceiling& ceiling) {
+  const Layer& grants = ceiling.grants;
+  const policy::NetworkPolicy usual;
+  const NetworkMode widest = grants.mode ? grants.mode->value : usual.mode;
+  bound_single(
+      request.mode, ceiling, "mode",
+      [&](NetworkMode mode) { return reach_of(mode) <= reach_of(widest); },
+      [](NetworkMode mode) { return word_of(mode); }, word_of(widest));
+
+  const NetworkMode asked = request.mode ? request.mode->value : usual.mode;
+  if (asked == NetworkMode::kHost &&
+      std::ranges::find(grants.rules, RuleKind::kDeny, &Rule::kind) != grants.rules.end()) {
+    refuse(ceiling, "mode", "host", request.mode->origin, "its denies can't be enforced there");
+  }
+  if (asked == NetworkMode::kHost || asked == NetworkMode::kNone) return;
+
+  bound_rules(request, ceiling, widest);
+  bound_ways_in(request, ceiling, widest);
+  bound_exactly(request, ceiling, &Layer::upstream, "upstream", usual.upstream, redact_url);
+  bound_exactly(request, ceiling, &Layer::synthetic_range, "syntheticRange", usual.synthetic_range,
+                std::mem_fn(&policy::Prefix::text));
+  if (widest == NetworkMode::kNone) imply(request.mode, grants.mode);
+}
+
+}  // namespace cordon::config

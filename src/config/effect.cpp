@@ -1,0 +1,100 @@
+#include "cordon/config/effect.hpp"
+
+#include <algorithm>
+
+#include "cordon/config/keys.hpp"
+#include "cordon/policy/invalid.hpp"
+
+namespace cordon::config {
+namespace {
+
+using policy::NetworkMode;
+using policy::RuleKind;
+
+[[noreturn]] void refuse(const std::string& setting, const std::string& because) {
+  throw policy::Invalid(setting + " would have no effect " + because);
+}
+
+std::string cite_rule(const policy::Rule& rule) {
+  return cite(key_of(rule.kind), rule.text(), rule.origin);
+}
+
+/// The first setting of `layer` that only a gateway can carry out.
+std::optional<std::string> needing_gateway(const Layer& layer) {
+  if (!layer.rules.empty()) return cite_rule(layer.rules.front());
+  if (layer.proxy_env && layer.proxy_env->value)
+    return cite("proxyEnv", "", layer.proxy_env->origin);
+  if (layer.upstream) return cite("upstream", "", layer.upstream->origin);
+  if (layer.synthetic_range) return cite("syntheticRange", "", layer.synthetic_range->origin);
+  if (layer.publish.empty()) return std::nullopt;
+  return cite("publish", layer.publish.front().value.text(), layer.publish.front().origin);
+}
+
+void check_mode(const Layer& layer, const Setting<NetworkMode>& mode, bool overridden) {
+  const std::string with = "with " + cite("mode", word_of(mode.value), mode.origin);
+  for (const policy::Rule& rule : layer.rules) {
+    if (mode.value == NetworkMode::kHost && rule.kind == RuleKind::kDeny) {
+      refuse(cite_rule(rule), with + ", which filters nothing; remove it, or use --net public");
+    }
+    if (mode.value == NetworkMode::kPublic && rule.kind == RuleKind::kAllow && !overridden &&
+        !layer.shipped) {
+      refuse(cite_rule(rule),
+             with + ", which allows every public host; remove it, or use --net allowlist");
+    }
+  }
+  if (overridden || mode.value == NetworkMode::kAllowlist || mode.value == NetworkMode::kPublic) {
+    return;
+  }
+  if (const auto setting = needing_gateway(layer)) {
+    refuse(*setting, with + "; remove it, or use --net allowlist");
+  }
+}
+
+/// The index of the last layer that sets `member`, or the number of layers.
+template <typename Member>
+std::size_t deciding(const Layers& layers, Member member) {
+  for (std::size_t i = layers.size(); i-- > 0;) {
+    if (layers[i].*member) return i;
+  }
+  return layers.size();
+}
+
+void check_delegation(const Layers& layers) {
+  const std::size_t decides = deciding(layers, &Layer::upstream);
+  if (decides == layers.size() || layers[decides].upstream->value != "none") return;
+  for (std::size_t i = decides; i < layers.size(); ++i) {
+    const auto rule =
+        std::ranges::find(layers[i].rules, RuleKind::kUpstreamResolves, &policy::Rule::kind);
+    if (rule == layers[i].rules.end()) continue;
+    refuse(cite_rule(*rule), "with " + cite("upstream", "none", layers[decides].upstream->origin) +
+                                 "; remove it, or name a proxy");
+  }
+}
+
+void check_ways_in(const Layers& layers) {
+  if (!std::ranges::all_of(layers, [](const Layer& layer) { return layer.publish.empty(); }))
+    return;
+  const std::string because = "while no port is published; remove it, or add --publish";
+  for (const Layer& layer : layers) {
+    for (const auto& peers : layer.publish_from) {
+      refuse(cite("publishFrom", peers.value.text(), peers.origin), because);
+    }
+    if (const auto& host = layer.advertise_host) {
+      refuse(cite("advertiseHost", host->value, host->origin), because);
+    }
+  }
+}
+
+}  // namespace
+
+void refuse_ineffective(const Layers& layers) {
+  if (const std::size_t decides = deciding(layers, &Layer::mode); decides < layers.size()) {
+    for (std::size_t i = 0; i < layers.size(); ++i) {
+      check_mode(layers[i], *layers[decides].mode, i < decides);
+    }
+  }
+  check_delegation(layers);
+  check_ways_in(layers);
+}
+
+}  // namespace cordon::config

@@ -1,0 +1,239 @@
+#include "cordon/config/keys.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <climits>
+#include <filesystem>
+
+#include "cordon/config/profile.hpp"
+#include "cordon/config/seccomp_file.hpp"
+#include "cordon/config/suggestion.hpp"
+#include "cordon/config/text_file.hpp"
+#include "cordon/config/variables.hpp"
+
+namespace cordon::config {
+namespace {
+
+using policy::Invalid;
+using policy::RuleKind;
+using Shape = Key::Shape;
+
+// In the order of their enumerations.
+constexpr std::string_view kModes[] = {"allowlist", "public", "none", "host"};
+constexpr std::string_view kWorkspaces[] = {"rw", "ro", "discard", "none"};
+constexpr std::string_view kFilters[] = {"chromium", "strict", "none"};
+constexpr std::string_view kEnforcements[] = {"require", "best-effort"};
+constexpr std::string_view kRuleKeys[] = {"allow", "allowLan", "allowPrivate", "deny",
+                                          "upstreamResolves"};
+
+Invalid bad_value(const std::string& text, const std::string& mend) {
+  return Invalid("\"" + text + "\" is not valid; " + mend);
+}
+
+template <typename Choice>
+Choice choose(const std::string& text, std::span<const std::string_view> words,
+              const std::string& other = {}) {
+  const auto word = std::ranges::find(words, text);
+  if (word == words.end())
+    throw bad_value(text, "use " + one_of({words.begin(), words.end()}) + other);
+  return static_cast<Choice>(word - words.begin());
+}
+
+std::optional<std::uint32_t> parse_number(std::string_view text) {
+  std::uint32_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return number;
+}
+
+policy::NetworkMode parse_mode(const std::string& text) {
+  return choose<policy::NetworkMode>(text, kModes);
+}
+
+policy::WorkspaceMode parse_workspace(const std::string& text) {
+  return choose<policy::WorkspaceMode>(text, kWorkspaces);
+}
+
+bool parse_best_effort(const std::string& text) { return choose<bool>(text, kEnforcements); }
+
+bool parse_switch(const std::string& text) { return text == "true"; }
+
+std::string parse_text(const std::string& text) {
+  if (text.empty()) throw Invalid("the value is empty");
+  return text;
+}
+
+policy::Prefix parse_prefix(const std::string& text) {
+  const auto prefix = policy::Prefix::parse(text);
+  if (!prefix) throw bad_value(text, "write an address, or a block such as 192.0.2.0/24");
+  return *prefix;
+}
+
+policy::Prefix parse_synthetic_range(const std::string& text) {
+  const policy::Prefix range = parse_prefix(text);
+  const auto overlaps = [&](const char* reserved) {
+    return range.contains(parse_prefix(reserved)) || parse_prefix(reserved).contains(range);
+  };
+  constexpr const char* kUnroutable[] = {"0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16",
+                                         "224.0.0.0/3"};
+  if (!range.base.is_v4() || range.length < 8 || range.length > 28 ||
+      std::ranges::any_of(kUnroutable, overlaps)) {
+    throw bad_value(text, "write a unicast IPv4 block of /8 to /28, such as 100.96.0.0/16");
+  }
+  return range;
+}
+
+std::string parse_advertised(const std::string& text) {
+  const auto host = policy::parse_host(text);
+  if (!host) throw bad_value(text, "write a host name or an address, with no scheme or port");
+  return policy::host_text(*host);
+}
+
+policy::UserIds parse_user(const std::string& text) {
+  const std::size_t colon = text.find(':');
+  const auto uid = parse_number(text.substr(0, colon));
+  const auto gid = colon == std::string::npos ? uid : parse_number(text.substr(colon + 1));
+  // To the kernel, the largest id means "leave it as it is".
+  if (!uid || !gid || uid == UINT32_MAX || gid == UINT32_MAX) {
+    throw bad_value(text, "write UID or UID:GID in numbers, such as 1000:1000");
+  }
+  if (uid == 0 || gid == 0) {
+    throw bad_value(text, "the command never runs with root's ids, so choose others, such as 1000");
+  }
+  return {*uid, *gid};
+}
+
+int parse_fd(const std::string& text) {
+  const auto fd = parse_number(text);
+  if (!fd || *fd < 3 || *fd > INT_MAX) {
+    throw bad_value(text, "name a descriptor from 3 up, since 0 to 2 are always kept");
+  }
+  return static_cast<int>(*fd);
+}
+
+template <auto Member, auto Parse>
+void set(Layer& layer, const Written& written) {
+  auto& setting = layer.*Member;
+  setting = typename std::remove_reference_t<decltype(setting)>::value_type{};
+  setting->value = Parse(written.text);
+  setting->origin = written.origin;
+}
+
+template <auto Member, auto Parse>
+void append(Layer& layer, const Written& written) {
+  (layer.*Member).push_back({Parse(written.text), written.origin});
+}
+
+template <auto Member, auto Parse>
+void append_each(Layer& layer, const Written& written) {
+  for (std::size_t start = 0; start <= written.text.size();) {
+    const std::size_t end = std::min(written.text.find(',', start), written.text.size());
+    append<Member, Parse>(layer, {written.text.substr(start, end - start), written.origin});
+    start = written.text.find_first_not_of(' ', end + 1);
+  }
+}
+
+template <RuleKind Kind>
+void add_rules(Layer& layer, const Written& written) {
+  std::ranges::move(policy::Rule::parse_list(written.text, Kind, written.origin),
+                    std::back_inserter(layer.rules));
+}
+
+template <auto Member>
+void add_path(Layer& layer, const Written& written) {
+  (layer.*Member).push_back({parse_text(written.text), written.origin, written.optional});
+}
+
+void add_pass(Layer& layer, const Written& written) {
+  pass_variable(layer, written.text, written.origin);
+}
+
+void add_entry(Layer& layer, const Written& written) {
+  add_variable(layer, written.text, written.origin);
+}
+
+void set_seccomp(Layer& layer, const Written& written) {
+  policy::SeccompPolicy seccomp{.name = written.text};
+  if (names_a_file(written.text)) {
+    seccomp.kind = policy::SeccompPolicy::Kind::kFile;
+    seccomp.name = std::filesystem::path(written.base) / written.text;
+    seccomp.filter = parse_seccomp_file(read_text(seccomp.name, "seccomp file"), seccomp.name);
+  } else {
+    seccomp.kind = choose<policy::SeccompPolicy::Kind>(
+        written.text, kFilters, ", or name a file with a slash or a .json ending");
+  }
+  layer.seccomp = {std::move(seccomp), written.origin};
+}
+
+// clang-format off
+constexpr Key kKeys[] = {
+  {"network", "mode", "--net", Shape::kString, set<&Layer::mode, parse_mode>},
+  {"network", "allow", "--allow", Shape::kStrings, add_rules<RuleKind::kAllow>},
+  {"network", "allowLan", "", Shape::kStrings, add_rules<RuleKind::kAllowLan>},
+  {"network", "allowPrivate", "--allow-private", Shape::kStrings,
+   add_rules<RuleKind::kAllowPrivate>},
+  {"network", "deny", "--deny", Shape::kStrings, add_rules<RuleKind::kDeny>},
+  {"network", "proxyEnv", "--proxy-env", Shape::kBoolean, set<&Layer::proxy_env, parse_switch>},
+  {"network", "upstream", "--upstream", Shape::kString, set<&Layer::upstream, parse_text>},
+  {"network", "upstreamResolves", "--upstream-resolves", Shape::kStrings,
+   add_rules<RuleKind::kUpstreamResolves>},
+  {"network", "publish", "--publish", Shape::kStrings,
+   append_each<&Layer::publish, policy::Publication::parse>},
+  {"network", "publishFrom", "--publish-from", Shape::kStrings,
+   append_each<&Layer::publish_from, parse_prefix>},
+  {"network", "advertiseHost", "--advertise-host", Shape::kString,
+   set<&Layer::advertise_host, parse_advertised>},
+  {"network", "syntheticRange", "--synthetic-range", Shape::kString,
+   set<&Layer::synthetic_range, parse_synthetic_range>},
+
+  {"filesystem", "directory", "-C", Shape::kString, set<&Layer::directory, parse_text>},
+  {"filesystem", "workspace", "--workspace", Shape::kString,
+   set<&Layer::workspace, parse_workspace>},
+  {"filesystem", "ro", "--ro", Shape::kPaths, add_path<&Layer::read_only>},
+  {"filesystem", "rw", "--rw", Shape::kPaths, add_path<&Layer::read_write>},
+  {"filesystem", "hide", "--hide", Shape::kPaths, add_path<&Layer::hidden>},
+  {"filesystem", "sockets", "--allow-socket", Shape::kPaths, add_path<&Layer::sockets>},
+  {"filesystem", "exec", "--exec", Shape::kStrings, append<&Layer::programs, parse_text>},
+
+  {"env", "all", "--env-all", Shape::kBoolean, set<&Layer::pass_all, parse_switch>},
+  {"env", "pass", "", Shape::kStrings, add_pass},
+  {"env", "set", "--env", Shape::kVariables, add_entry},
+
+  {"limits", "memory", "--memory", Shape::kStringOrNumber, set<&Layer::memory, policy::parse_size>},
+  {"limits", "cpus", "--cpus", Shape::kStringOrNumber, set<&Layer::cpus, policy::parse_cpus>},
+  {"limits", "pids", "--pids", Shape::kStringOrNumber, set<&Layer::pids, policy::parse_pids>},
+  {"limits", "timeout", "--timeout", Shape::kStringOrNumber,
+   set<&Layer::timeout, policy::parse_duration>},
+  {"limits", "enforce", "--limits", Shape::kString, set<&Layer::best_effort, parse_best_effort>},
+
+  {"", "seccomp", "--seccomp", Shape::kString, set_seccomp},
+  {"", "user", "--user", Shape::kStringOrNumber, set<&Layer::user, parse_user>},
+  {"", "keepFds", "--keep-fd", Shape::kNumbers, append_each<&Layer::keep_fds, parse_fd>},
+};
+// clang-format on
+
+}  // namespace
+
+std::string Key::path() const {
+  return std::string(section).append(section.empty() ? "" : ".").append(name);
+}
+
+std::span<const Key> keys() { return kKeys; }
+
+std::string_view key_of(RuleKind kind) { return kRuleKeys[static_cast<int>(kind)]; }
+
+std::string cite(std::string_view key_name, std::string_view value, const std::string& origin) {
+  const std::string tail = value.empty() ? "" : " " + std::string(value);
+  if (origin.starts_with('-')) return origin + tail;
+  return std::ranges::find(kKeys, key_name, &Key::name)->path() + tail + " (" + origin + ")";
+}
+
+std::string_view word_of(policy::NetworkMode mode) { return kModes[static_cast<int>(mode)]; }
+
+std::string_view word_of(policy::WorkspaceMode mode) { return kWorkspaces[static_cast<int>(mode)]; }
+
+std::string user_text(const policy::UserIds& user) {
+  return std::to_string(user.uid) + ":" + std::to_string(user.gid);
+}
+
+}  // namespace cordon::config

@@ -1,0 +1,255 @@
+#include "cordon/config/profile.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <optional>
+#include <set>
+
+#include "cordon/config/keys.hpp"
+#include "cordon/config/shipped_files.hpp"
+#include "cordon/config/suggestion.hpp"
+#include "cordon/config/text_file.hpp"
+
+namespace cordon::config {
+namespace {
+
+namespace fs = std::filesystem;
+using policy::Invalid;
+using Type = JsonValue::Type;
+
+constexpr std::size_t kMaxExtendsDepth = 16;
+
+/// Reads a profile's own keys.
+class KeyReader {
+ public:
+  explicit KeyReader(bool shipped) { layer_.shipped = shipped; }
+
+  Layer read(const JsonValue& profile) {
+    if (const JsonValue* version = profile.find("version");
+        version && version->whole_number() != 1) {
+      version->fail("this cordon reads only version 1");
+    }
+    for (const char* remark : {"$schema", "description"}) {
+      if (const JsonValue* text = profile.find(remark)) text->string();
+    }
+    read_section(
+        profile, "",
+        {"$schema", "version", "description", "extends", "network", "filesystem", "env", "limits"});
+    for (const char* section : {"network", "filesystem", "env", "limits"}) {
+      if (const JsonValue* object = profile.find(section)) read_section(*object, section, {});
+    }
+    if (layer_.shipped) keep_best_effort_to_itself();
+    return std::move(layer_);
+  }
+
+ private:
+  void read_section(const JsonValue& object, std::string_view section,
+                    std::vector<std::string_view> known) {
+    for (const Key& key : keys()) {
+      if (key.section == section) {
+        known.push_back(key.name);
+      } else if (const JsonValue* stray = object.find(key.name)) {
+        stray->fail(
+            "unknown key \"" + stray->key() + "\"; it belongs " +
+            (key.section.empty() ? "at the top level" : "in \"" + std::string(key.section) + "\""));
+      }
+    }
+    object.allow_keys(known);
+    for (const Key& key : keys()) {
+      const JsonValue* value = key.section == section ? object.find(key.name) : nullptr;
+      if (value != nullptr) read_key(key, *value);
+    }
+  }
+
+  void read_key(const Key& key, const JsonValue& value) {
+    switch (key.shape) {
+      case Key::Shape::kString:
+        return apply(key, value, value.string());
+      case Key::Shape::kStringOrNumber:
+        return apply(key, value, value.type() == Type::kNumber ? value.scalar() : value.string());
+      case Key::Shape::kBoolean:
+        return apply(key, value, value.boolean() ? "true" : "false");
+      case Key::Shape::kStrings:
+        for (const JsonValue& item : value.items()) apply(key, item, item.string());
+        return;
+      case Key::Shape::kNumbers:
+        for (const JsonValue& item : value.items()) {
+          apply(key, item, std::to_string(item.whole_number()));
+        }
+        return;
+      case Key::Shape::kPaths:
+        for (const JsonValue& item : value.items()) read_path(key, item);
+        return;
+      case Key::Shape::kVariables:
+        for (const JsonValue& member : value.members()) {
+          if (member.key().find('=') != std::string::npos) member.fail("a name can't hold =");
+          apply(key, member, member.key() + "=" + member.scalar());
+        }
+        return;
+    }
+  }
+
+  void read_path(const Key& key, const JsonValue& item) {
+    if (item.type() != Type::kObject) return apply(key, item, item.string());
+    item.allow_keys({"path", "optional"});
+    const JsonValue* optional = item.find("optional");
+    apply(key, item, item.at("path").string(), optional != nullptr && optional->boolean());
+  }
+
+  void apply(const Key& key, const JsonValue& place, const std::string& text,
+             bool optional = false) {
+    const Written written{text, layer_.shipped ? place.file() : place.origin(),
+                          fs::path(place.file()).parent_path(), optional};
+    place.placed([&] { key.apply(layer_, written); });
+  }
+
+  /// A shipped profile must start anywhere, yet must not soften a limit that the user wrote.
+  void keep_best_effort_to_itself() {
+    if (!layer_.best_effort) return;
+    if (layer_.memory) layer_.memory->best_effort = layer_.best_effort->value;
+    if (layer_.cpus) layer_.cpus->best_effort = layer_.best_effort->value;
+    if (layer_.pids) layer_.pids->best_effort = layer_.best_effort->value;
+    layer_.best_effort.reset();
+  }
+
+  Layer layer_;
+};
+
+std::vector<fs::path> profile_directories(const Surroundings& surroundings) {
+  std::vector<fs::path> directories;
+  for (const std::string& config : {surroundings.user_config, surroundings.system_config}) {
+    if (!config.empty()) directories.push_back(fs::path(config) / "profiles");
+  }
+  return directories;
+}
+
+/// The first profile called `name`, or the first behind the one at the path `behind`.
+std::optional<ProfileSource> find_named(const std::string& name, const Surroundings& surroundings,
+                                        const std::string& behind = {}) {
+  bool passed = behind.empty();
+  for (const fs::path& directory : profile_directories(surroundings)) {
+    const std::string path = directory / (name + ".json");
+    std::error_code ignored;
+    if (passed && fs::exists(fs::symlink_status(path, ignored))) {
+      return ProfileSource{name, path, read_text(path, "profile")};
+    }
+    passed = passed || path == behind;
+  }
+  for (const ShippedFile& file : shipped_files()) {
+    if (passed && file.path == name + ".json")
+      return ProfileSource{name, {}, std::string(file.text)};
+  }
+  return std::nullopt;
+}
+
+/// Follows `extends`. A profile that is reached twice applies once, where it is first reached.
+class Loader {
+ public:
+  explicit Loader(const Surroundings& surroundings) : surroundings_(surroundings) {}
+
+  void load(const ProfileSource& source, const JsonValue* reference = nullptr) {
+    const std::string file = source.path.empty() ? "profile " + source.name : source.path;
+    std::error_code error;
+    std::string identity = source.path.empty() ? file : fs::canonical(file, error).string();
+    if (error) identity = file;  // A pipe has no path.
+
+    if (reference != nullptr) check_chain(identity, file, *reference);
+    if (!loaded_.insert(identity).second) return;
+    chain_.push_back({identity, file});
+    read(JsonValue::parse(source.text, file), source.path.empty());
+    chain_.pop_back();
+  }
+
+  void read(const JsonValue& profile, bool shipped) {
+    Layer own = KeyReader(shipped).read(profile);
+    if (const JsonValue* extends = profile.find("extends")) {
+      for (const JsonValue& reference : extends->items()) {
+        const std::string& text = reference.string();
+        load(reference.placed([&] { return find_extended(text, profile.file()); }), &reference);
+      }
+    }
+    layers_.push_back(std::move(own));
+  }
+
+  Layers take() { return std::move(layers_); }
+
+ private:
+  struct Link {
+    std::string identity;
+    std::string file;
+  };
+
+  ProfileSource find_extended(const std::string& reference, const fs::path& from) const {
+    if (reference.starts_with("~/")) {
+      return find_profile(surroundings_.home + reference.substr(1), surroundings_);
+    }
+    if (names_a_file(reference)) return find_profile(from.parent_path() / reference, surroundings_);
+    // A user's npm.json that extends "npm" means the one that it shadows.
+    if (from.stem() == reference) {
+      if (auto shadowed = find_named(reference, surroundings_, from)) return *shadowed;
+    }
+    return find_profile(reference, surroundings_);
+  }
+
+  void check_chain(const std::string& identity, const std::string& file,
+                   const JsonValue& reference) const {
+    std::string cycle;
+    for (auto link = std::ranges::find(chain_, identity, &Link::identity); link != chain_.end();
+         ++link) {
+      cycle += link->file + " extends ";
+    }
+    if (!cycle.empty()) reference.fail("a cycle: " + cycle + file + "; remove one of them");
+    if (chain_.size() == kMaxExtendsDepth) {
+      reference.fail("profiles extend each other more than " + std::to_string(kMaxExtendsDepth) +
+                     " deep");
+    }
+  }
+
+  const Surroundings& surroundings_;
+  std::vector<Link> chain_;
+  std::set<std::string> loaded_;
+  Layers layers_;
+};
+
+}  // namespace
+
+bool names_a_file(std::string_view reference) {
+  return reference.find('/') != std::string_view::npos || reference.ends_with(".json");
+}
+
+Layers load_profile(const std::string& reference, const Surroundings& surroundings) {
+  Loader loader(surroundings);
+  loader.load(find_profile(reference, surroundings));
+  return loader.take();
+}
+
+Layers read_profile(const JsonValue& profile, const Surroundings& surroundings) {
+  Loader loader(surroundings);
+  loader.read(profile, false);
+  return loader.take();
+}
+
+ProfileSource find_profile(const std::string& reference, const Surroundings& surroundings) {
+  if (names_a_file(reference)) return {reference, reference, read_text(reference, "profile")};
+  if (auto source = find_named(reference, surroundings)) return *source;
+  const std::vector<std::string> names = profile_names(surroundings);
+  throw Invalid("no profile is called \"" + reference + "\"; the nearest is \"" +
+                std::string(nearest(reference, {names.begin(), names.end()})) +
+                "\", `cordon profiles` lists them, and a file needs a slash or a .json ending");
+}
+
+std::vector<std::string> profile_names(const Surroundings& surroundings) {
+  std::set<std::string> names;
+  for (const fs::path& directory : profile_directories(surroundings)) {
+    std::error_code ignored;
+    for (const fs::directory_entry& entry : fs::directory_iterator(directory, ignored)) {
+      if (entry.path().extension() == ".json") names.insert(entry.path().stem());
+    }
+  }
+  for (const ShippedFile& file : shipped_files()) {
+    if (const fs::path path(file.path); !path.has_parent_path()) names.insert(path.stem());
+  }
+  return {names.begin(), names.end()};
+}
+
+}  // namespace cordon::config

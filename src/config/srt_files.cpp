@@ -1,0 +1,163 @@
+// srt judges reads and writes apart: reads are open and the most specific entry wins, while writes
+// are closed and a deny always wins. cordon has one verdict for each path, so each path that the
+// file mentions is judged srt's way, and becomes the grant that gives the same result.
+
+#include "cordon/config/srt_files.hpp"
+
+#include <filesystem>
+#include <map>
+
+#include "cordon/config/glob.hpp"
+#include "cordon/config/paths.hpp"
+#include "cordon/policy/path.hpp"
+
+namespace cordon::config {
+namespace {
+
+/// What srt keeps from being written in the current directory, beyond cordon's own list.
+constexpr const char* kAlwaysProtected[] = {".gitconfig",    ".gitmodules", ".bashrc",
+                                            ".bash_profile", ".zshrc",      ".zprofile",
+                                            ".profile",      ".ripgreprc"};
+
+struct Mention {
+  std::string path;  ///< With its links, which the sandbox must judge for itself.
+  std::string origin;
+  bool deny_read = false;
+  bool allow_read = false;
+  bool allow_write = false;
+  bool deny_write = false;
+};
+
+struct Verdict {
+  bool readable = true;
+  bool writable = false;
+};
+
+class FileRules {
+ public:
+  FileRules(const std::string& workspace, const std::string& home)
+      : workspace_(workspace), home_(home) {}
+
+  void mention(const std::string& path, const std::string& origin, bool Mention::* what) {
+    mentions_.try_emplace(follow_links(path), Mention{path, origin}).first->second.*what = true;
+  }
+
+  void add(const JsonValue& entry, bool Mention::* what) {
+    const bool spelt_out = entry.type() == JsonValue::Type::kObject;
+    if (spelt_out) entry.allow_keys({"path", "literal"});
+    const JsonValue* literal = spelt_out ? entry.find("literal") : nullptr;
+    const bool as_it_is = literal != nullptr && literal->boolean();
+    std::string text = (spelt_out ? entry.at("path") : entry).string();
+    if (text.empty()) entry.fail("the path is empty");
+    if (!as_it_is && text.ends_with("/**")) text.resize(text.size() - 2);
+    entry.placed([&] {
+      if (as_it_is || !is_glob(text))
+        return mention(absolute_path(text, workspace_, home_), entry.origin(), what);
+      if (what == &Mention::allow_write) return;  // srt skips these on Linux too.
+      const std::size_t start = text.rfind('/', text.find_first_of("*?[")) + 1;
+      const std::string directory = absolute_path(text.substr(0, start), workspace_, home_);
+      for (const std::string& path : expand_glob(directory, text.substr(start))) {
+        mention(path, entry.origin(), what);
+      }
+    });
+  }
+
+  Verdict judge(std::string path) const {
+    std::optional<bool> readable;
+    bool allowed = false;
+    bool denied = false;
+    for (;; path = policy::parent_of(path)) {
+      if (const auto found = mentions_.find(path); found != mentions_.end()) {
+        const Mention& m = found->second;
+        if (!readable && (m.allow_read || m.deny_read || m.allow_write))
+          readable = m.allow_read || !m.deny_read;
+        allowed = allowed || m.allow_write;
+        denied = denied || m.deny_write;
+      }
+      if (path == "/") break;
+    }
+    return {readable.value_or(true), readable.value_or(true) && allowed && !denied};
+  }
+
+  void grant(Layer& layer) const {
+    for (const auto& [real, m] : mentions_) {
+      const policy::PathGrant grant{m.path, m.origin, true};
+      const Verdict here = judge(real);
+      const Verdict above = judge(policy::parent_of(real));
+      if (!here.readable) {
+        if (m.deny_read) layer.hidden.push_back(grant);
+      } else if (here.writable) {
+        // Naming a path within a writable tree would lift cordon's own protection of it.
+        if (!above.writable || real == "/") layer.read_write.push_back(grant);
+      } else if (m.allow_read || m.allow_write || above.writable) {
+        layer.read_only.push_back(grant);
+      }
+      std::error_code ignored;
+      if (m.deny_write && above.writable && !std::filesystem::exists(real, ignored)) {
+        layer.notes.push_back(m.origin + ": denyWrite can't keep " + m.path +
+                              " from being created; create it first to protect it");
+      }
+    }
+  }
+
+ private:
+  const std::string& workspace_;
+  const std::string& home_;
+  std::map<std::string, Mention> mentions_;  ///< By where they lead.
+};
+
+bool is_true(const JsonValue* object, std::string_view key) {
+  const JsonValue* value = object == nullptr ? nullptr : object->find(key);
+  return value != nullptr && value->boolean();
+}
+
+void add_list(FileRules& rules, const JsonValue* object, std::string_view key,
+              bool Mention::* what) {
+  const JsonValue* list = object == nullptr ? nullptr : object->find(key);
+  if (list == nullptr) return;
+  for (const JsonValue& entry : list->items()) rules.add(entry, what);
+}
+
+}  // namespace
+
+void read_srt_files(const JsonValue& settings, const std::string& workspace,
+                    const std::string& home, Layer& layer) {
+  const JsonValue* files = settings.find("filesystem");
+  const std::string origin = (files == nullptr ? settings : *files).origin();
+  if (files != nullptr) {
+    files->allow_keys(
+        {"denyRead", "allowRead", "allowWrite", "denyWrite", "allowGitConfig", "disabled"});
+  }
+  FileRules rules(workspace, home);
+  add_list(rules, files, "denyRead", &Mention::deny_read);
+  add_list(rules, files, "allowRead", &Mention::allow_read);
+  add_list(rules, files, "allowWrite", &Mention::allow_write);
+  add_list(rules, files, "denyWrite", &Mention::deny_write);
+  if (is_true(files, "disabled")) rules.mention(workspace, origin, &Mention::allow_write);
+  const JsonValue* credentials = settings.find("credentials");
+  if (const JsonValue* list = credentials == nullptr ? nullptr : credentials->find("files")) {
+    for (const JsonValue& file : list->items()) rules.add(file.at("path"), &Mention::deny_read);
+  }
+  for (const char* name : kAlwaysProtected) {
+    const std::string path = policy::join(workspace, name);
+    std::error_code ignored;
+    if (std::filesystem::is_regular_file(std::filesystem::symlink_status(path, ignored))) {
+      rules.mention(path, origin, &Mention::deny_write);
+    }
+  }
+
+  if (const Verdict root = rules.judge("/"); root.readable && !root.writable) {
+    layer.read_only.push_back({"/", origin});
+  }
+  rules.grant(layer);
+  using policy::WorkspaceMode;
+  const Verdict here = rules.judge(workspace);
+  layer.workspace = {here.writable ? WorkspaceMode::kReadWrite : WorkspaceMode::kReadOnly, origin};
+  if (!here.readable) layer.workspace->value = WorkspaceMode::kNone;
+  const std::string git_config = policy::join(workspace, ".git/config");
+  if (is_true(files, "allowGitConfig") && rules.judge(git_config).writable) {
+    layer.read_write.push_back({git_config, origin, true});
+  }
+}
+
+}  // namespace cordon::config

@@ -1,0 +1,39 @@
+#include "cordon/config/surroundings.hpp"
+
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "cordon/config/defaults.hpp"
+#include "cordon/policy/invalid.hpp"
+
+namespace cordon::config {
+
+Surroundings Surroundings::current() {
+  Surroundings here{.system_config = "/etc/cordon", .defaults = shipped_defaults()};
+  std::error_code error;
+  here.directory = std::filesystem::current_path(error);
+  if (error) throw policy::Invalid("cannot find the current directory: " + error.message());
+
+  for (char** entry = ::environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    const std::size_t equals = text.find('=');
+    if (equals != std::string_view::npos) {
+      here.environment.emplace(text.substr(0, equals), text.substr(equals + 1));
+    }
+  }
+  // A relative value would lead into the workspace.
+  const auto directory_in = [&](std::string_view name) {
+    const auto found = here.environment.find(name);
+    return found != here.environment.end() && found->second.starts_with('/') ? found->second : "";
+  };
+  here.home = directory_in("HOME");
+  if (const std::string config = directory_in("XDG_CONFIG_HOME"); !config.empty()) {
+    here.user_config = config + "/cordon";
+  } else if (!here.home.empty()) {
+    here.user_config = here.home + "/.config/cordon";
+  }
+  return here;
+}
+
+}  // namespace cordon::config
