@@ -1,1 +1,62 @@
-int main() { return 125; }
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <exception>
+
+#include "cordon/cli/commands.hpp"
+#include "cordon/config/suggestion.hpp"
+#include "cordon/policy/invalid.hpp"
+#include "cordon/supervisor/report.hpp"
+#include "cordon/sys/file.hpp"
+#include "cordon/sys/message.hpp"
+
+namespace cordon::cli {
+namespace {
+
+Command find_command(std::string_view name) {
+  std::vector<std::string_view> names;
+  for (const CommandEntry& entry : commands()) {
+    if (entry.name == name) return entry.make();
+    names.push_back(entry.name);
+  }
+  throw policy::Invalid("\"" + std::string(name) + "\" is not one of cordon's commands (" +
+                        config::one_of(names) +
+                        "); to sandbox a program, write cordon run [OPTIONS] -- COMMAND");
+}
+
+int dispatch(std::span<const char* const> words) {
+  if (words.empty()) {
+    sys::write_all(STDERR_FILENO, general_help());
+    return supervisor::kExitFailure;
+  }
+  const std::string_view first = words.front();
+  if (first == "--version" || first == "-V") {
+    print("cordon " CORDON_VERSION "\n");
+    return 0;
+  }
+  if (first == "--help" || first == "-h" || first == "help") {
+    print(words.size() == 1 ? general_help() : command_help(find_command(words[1])));
+    return 0;
+  }
+  const Command command = find_command(first);
+  const Arguments arguments = parse_arguments(command, words.subspan(1));
+  if (!arguments.has(kHelpFlag.name)) return command.main(arguments);
+  print(command_help(command));
+  return 0;
+}
+
+}  // namespace
+}  // namespace cordon::cli
+
+int main(int argc, char** argv) {
+  int status = cordon::supervisor::kExitFailure;
+  try {
+    status = cordon::cli::dispatch({argv + std::min(argc, 1), argv + argc});
+  } catch (const std::exception& error) {
+    cordon::sys::say(error.what());
+  }
+  std::fflush(nullptr);
+  // A run may leave a thread stuck in a look-up, which must not meet static destructors.
+  ::_exit(status);
+}

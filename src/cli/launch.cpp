@@ -1,0 +1,163 @@
+#include "cordon/cli/launch.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <charconv>
+#include <exception>
+#include <filesystem>
+
+#include "cordon/policy/invalid.hpp"
+#include "cordon/supervisor/output_file.hpp"
+#include "cordon/sys/message.hpp"
+
+namespace cordon::cli {
+namespace {
+
+using policy::Invalid;
+using supervisor::OutputFile;
+using supervisor::RunRequest;
+
+constexpr std::string_view kOutput = "Output";
+
+constexpr Flag kFlags[] = {
+    {"--report", "", "FILE", "Write what happened as JSON, at the end", kOutput},
+    {"--events", "", "FILE", "Write JSON Lines as things happen", kOutput},
+    {"--quiet", "-q", "", "Don't mention refusals", kOutput},
+    {"--verbose", "-v", "", "Also mention allowed connections and the time of each set-up step",
+     kOutput},
+    {"--lifeline", "", "FD", "Kill the sandbox when this descriptor reaches its end", kOutput},
+};
+
+/// Must run before cordon opens anything, which might get the very number.
+void require_open(int fd, const std::string& flag) {
+  if (::fcntl(fd, F_GETFD) >= 0) return;
+  const std::string number = std::to_string(fd);
+  throw Invalid(flag + " " + number + ": that descriptor is not open; open it, as in " + number +
+                "<FILE");
+}
+
+std::optional<int> lifeline_of(const Arguments& arguments) {
+  const std::optional<std::string> text = arguments.last("--lifeline");
+  if (!text) return std::nullopt;
+  int fd = 0;
+  const auto [end, error] = std::from_chars(text->data(), text->data() + text->size(), fd);
+  if (error != std::errc() || *end != '\0' || fd < 3) {
+    throw Invalid("--lifeline: \"" + *text + "\" is not valid; name a descriptor from 3 up");
+  }
+  require_open(fd, "--lifeline");
+  return fd;
+}
+
+supervisor::Verbosity verbosity_of(const Arguments& arguments) {
+  if (arguments.has("--quiet") && arguments.has("--verbose")) {
+    throw Invalid("--quiet and --verbose contradict each other; keep one");
+  }
+  if (arguments.has("--quiet")) return supervisor::Verbosity::kQuiet;
+  return arguments.has("--verbose") ? supervisor::Verbosity::kVerbose
+                                    : supervisor::Verbosity::kNormal;
+}
+
+bool same_file(int one, int other) {
+  struct stat a{};
+  struct stat b{};
+  return ::fstat(one, &a) == 0 && ::fstat(other, &b) == 0 && a.st_dev == b.st_dev &&
+         a.st_ino == b.st_ino && !S_ISCHR(a.st_mode);
+}
+
+class Launch {
+ public:
+  Launch(const Arguments& arguments, const LaunchHooks& hooks)
+      : arguments_(arguments), hooks_(hooks) {}
+
+  supervisor::Report run() {
+    supervisor::Report report;
+    try {
+      const RunRequest request = prepare();
+      report = supervisor::run(request);
+    } catch (const std::exception& error) {
+      sys::say(error.what());
+      report = {.command = arguments_.operands, .error = error.what()};
+    }
+    try {
+      if (!report_opened_) open_report();
+      if (report_) report_->replace(supervisor::to_json(report));
+    } catch (const std::exception& error) {
+      sys::say(error.what());
+      if (report.exit_code == 0) report.exit_code = supervisor::kExitFailure;
+    }
+    return report;
+  }
+
+ private:
+  RunRequest prepare() {
+    if (arguments_.operands.empty()) {
+      throw Invalid(
+          "no command to run; put one last, as in cordon run --allow example.com -- curl "
+          "https://example.com");
+    }
+    PolicySources sources = PolicySources::from(arguments_);
+    if (hooks_.before_resolving) hooks_.before_resolving(sources);
+    workspace_ = config::workspace_of(sources.layers, sources.surroundings);
+    RunRequest request{.policy = sources.resolve(),
+                       .defaults = std::move(sources.surroundings.defaults),
+                       .command = arguments_.operands,
+                       .verbosity = verbosity_of(arguments_),
+                       .lifeline_fd = lifeline_of(arguments_)};
+    for (const int fd : request.policy.keep_fds) {
+      require_open(fd, "--keep-fd");
+      if (fd == request.lifeline_fd)
+        throw Invalid("--keep-fd names the descriptor of --lifeline; use two");
+    }
+
+    open_report();
+    if (report_) guard(*report_, "--report", request);
+    if (const auto path = arguments_.last("--events")) {
+      guard(events_.emplace(*path, workspace_, "--events"), "--events", request);
+      request.events_fd = events_->fd();
+    }
+    if (report_ && events_ && !report_->path().empty() && same_file(report_->fd(), events_->fd())) {
+      throw Invalid("--report and --events name the same file; use two");
+    }
+    if (hooks_.before_running) hooks_.before_running(request);
+    return request;
+  }
+
+  void open_report() {
+    report_opened_ = true;
+    const auto path = arguments_.last("--report");
+    if (!path) return;
+    if (workspace_.empty()) {
+      workspace_ = std::filesystem::weakly_canonical(
+          std::filesystem::absolute(arguments_.last("-C").value_or(".")));
+    }
+    report_.emplace(*path, workspace_, "--report");
+  }
+
+  static void guard(const OutputFile& file, const std::string& flag, RunRequest& request) {
+    for (const int fd : request.policy.keep_fds) {
+      if (!same_file(fd, file.fd())) continue;
+      throw Invalid("--keep-fd " + std::to_string(fd) + " would let the command forge what " +
+                    flag + " writes; give each its own file");
+    }
+    if (!file.path().empty()) request.guarded_files.push_back(file.path());
+  }
+
+  const Arguments& arguments_;
+  const LaunchHooks& hooks_;
+  std::string workspace_;
+  bool report_opened_ = false;
+  std::optional<OutputFile> report_;
+  std::optional<OutputFile> events_;
+};
+
+}  // namespace
+
+std::vector<Flag> launch_flags() { return {std::begin(kFlags), std::end(kFlags)}; }
+
+supervisor::Report launch(const Arguments& arguments, const LaunchHooks& hooks) {
+  return Launch(arguments, hooks).run();
+}
+
+}  // namespace cordon::cli
