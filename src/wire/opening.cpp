@@ -52,7 +52,9 @@ bool is_target(std::string_view text) {
 
 Opening classify_opening(std::string_view bytes) {
   if (const std::optional<Opening> record = classify_record(bytes)) return *record;
-  if (bytes.starts_with("PRI * HTTP/2.0\r\n")) return Opening::kHttp2;
+  constexpr std::string_view kPreface = "PRI * HTTP/2.0\r\n\r\nSM";
+  if (bytes.starts_with(kPreface)) return Opening::kHttp2;
+  if (kPreface.starts_with(bytes)) return Opening::kSuggestive;
 
   const std::string_view window = bytes.substr(0, http::kMaxHead);
   const auto is_junk = [](char byte) { return byte == ' ' || is_control(byte); };
@@ -61,11 +63,12 @@ Opening classify_opening(std::string_view bytes) {
   const std::string_view method = line.substr(0, line.find_first_of(kBlanks));
   const std::string_view target = after_any(line.substr(method.size()), kBlanks);
 
+  if (std::ranges::any_of(method, is_control)) return Opening::kOther;
+  if (names_http_version(line)) return Opening::kHttp;
   if (line.size() < text.size()) {
     const bool versionless = method == "GET" && is_target(target);
-    return versionless || names_http_version(line) ? Opening::kHttp : Opening::kOther;
+    return versionless ? Opening::kHttp : Opening::kOther;
   }
-  if (std::ranges::any_of(method, is_control)) return Opening::kOther;
   if (window.size() == http::kMaxHead) {
     // Padding mustn't outlast the look: what is still a request's start here is an oversized one.
     const bool blank = after_any(window, kBlanks).empty();

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "cordon/policy/judge.hpp"
+#include "cordon/sys/fd.hpp"
+
+namespace cordon::gateway {
+
+/// All that the gateway has: it can open no socket. Any but `control` may be empty.
+struct Sockets {
+  sys::Fd control;  ///< To the supervisor: wire::control.
+  sys::Fd dns_udp;
+  sys::Fd dns_tcp;
+  sys::Fd http_proxy;
+  sys::Fd socks_proxy;
+  /// Listeners whose connections have, as their local address, the one that the client dialled.
+  std::vector<sys::Fd> transparent;
+  /// Raw sockets that show the packets which the kernel refuses.
+  std::vector<sys::Fd> watchers;
+  /// In order: the ports on which a listener takes every address, so the kernel refuses none.
+  std::vector<std::uint16_t> open_ports;
+};
+
+/// docs/gateway.md says what happens at each.
+struct Limits {
+  using Duration = std::chrono::milliseconds;
+
+  /// The same, with no more connections than that many descriptors can serve.
+  Limits within_descriptors(std::uint64_t count) const;
+
+  std::size_t connections = 16'384;
+  std::size_t held_bytes = std::size_t{32} << 20;  ///< Of all connections together.
+  std::size_t names = 65'536;
+  std::size_t pipelined_requests = 64;
+  std::size_t queued_packets = 256;  ///< For the supervisor.
+
+  Duration name_ttl = std::chrono::seconds(30);
+  Duration name_hold = std::chrono::minutes(5);
+  Duration message = std::chrono::seconds(30);  ///< From the first byte of a head to its last.
+  Duration opening_pause = std::chrono::seconds(2);
+  Duration protocol_guess = std::chrono::milliseconds(250);
+  Duration parting = std::chrono::seconds(5);  ///< To deliver what precedes a reset or a refusal.
+  Duration finish_stall = std::chrono::seconds(1);
+  Duration finish = std::chrono::seconds(5);
+};
+
+/// Serves until the supervisor says Finish (true) or goes (false).
+bool serve(const policy::Judge& judge, Sockets sockets, const Limits& limits);
+
+}  // namespace cordon::gateway

@@ -1,0 +1,247 @@
+#include "connection.hpp"
+
+#include "cordon/wire/tls.hpp"
+
+namespace cordon::gateway {
+namespace {
+
+namespace http = wire::http;
+using policy::Reason;
+using wire::Opening;
+using wire::control::Protocol;
+
+constexpr std::uint16_t kHttpPort = 80;
+constexpr std::uint16_t kHttpsPort = 443;
+
+int status_of(Reason reason) {
+  if (reason == Reason::kMalformedRequest || reason == Reason::kInvalidHost) return 400;
+  if (reason == Reason::kOverloaded) return 503;
+  if (reason == Reason::kTimedOut) return 504;
+  return policy::verdict_of(reason) == policy::Verdict::kFailed ? 502 : 403;
+}
+
+std::string explain(const Refusal& refusal) {
+  const std::optional<policy::Host> host = policy::parse_host(refusal.host);
+  if (!host) return std::string(policy::code_of(refusal.reason));
+  return policy::describe({*host, refusal.port}, refusal.reason, refusal.detail);
+}
+
+std::size_t leading_line_ends(std::string_view bytes) {
+  return std::min(bytes.find_first_not_of("\r\n"), bytes.size());
+}
+
+}  // namespace
+
+Connection::Connection(Context& context, sys::Fd client)
+    : context_(context),
+      client_(std::make_shared<Stream>(context.loop, context.traffic, std::move(client))) {}
+
+Task<> Connection::serve_transparent(policy::Destination dialled) {
+  const std::optional<Refusal> refusal = co_await open(std::move(dialled));
+  if (refusal) co_return refuse_by_reset(*refusal);
+  co_await relay();
+}
+
+// The origin is dialled before the client has spoken, since it may be the one to speak first. That
+// waits only where the route depends on what the client speaks.
+Connection::Outcome Connection::open(policy::Destination destination) {
+  screen_.emplace(context_.judge, context_.named(destination));
+  if (std::optional<Refusal> refusal = screen_->check_destination()) co_return refusal;
+  co_return co_await dial(screen_->has_paths() ? Protocol::kHttp : Protocol::kUnknown);
+}
+
+Connection::Outcome Connection::dial(Protocol protocol) {
+  const policy::Destination& destination = screen_->destination();
+  Control::Answer answer = co_await context_.control.dial(destination, protocol);
+  if (answer.needs_protocol && destination.port == kHttpsPort) {
+    answer = co_await context_.control.dial(destination, Protocol::kOpaque);
+  }
+  if (answer.socket) {
+    origin_ = std::make_shared<Origin>(context_, client_, std::move(answer));
+    co_return std::nullopt;
+  }
+  if (answer.needs_protocol && protocol != Protocol::kUnknown) {
+    co_return screen_->refusal(Reason::kUpstreamFailed);
+  }
+  co_return answer.refusal;
+}
+
+Task<Protocol> Connection::guess_protocol() {
+  const Limits& limits = context_.limits;
+  const bool on_web_port = screen_->destination().port == kHttpPort;
+  const Deadline deadline = after(on_web_port ? limits.message : limits.protocol_guess);
+  Opening opening = wire::classify_opening(client_->buffered());
+  while (opening == Opening::kSuggestive || opening == Opening::kUndecided) {
+    if (co_await client_->read_more(deadline) != Flow::kOk) break;
+    opening = wire::classify_opening(client_->buffered());
+  }
+  co_return opening == Opening::kHttp ? Protocol::kHttp : Protocol::kOpaque;
+}
+
+Task<> Connection::relay() {
+  if (!origin_) {
+    const Protocol protocol = co_await guess_protocol();
+    const std::optional<Refusal> refusal = co_await dial(protocol);
+    if (refusal) co_return refuse_by_reset(*refusal);
+  }
+  context_.loop.spawn(Origin::answer_client(origin_));
+  Opening opening = Opening::kHttp;
+  if (!screen_->has_paths()) opening = co_await read_opening();
+
+  if (opening == Opening::kHttp) co_return co_await relay_requests(Targets::kOrigin);
+  if (opening == Opening::kTls) co_return co_await relay_tls();
+  if (opening == Opening::kHttp2) {
+    if (const auto refusal = screen_->check_http2()) co_return refuse_by_reset(*refusal);
+  }
+  if (opening == Opening::kUndecided) co_return co_await conclude(Flow::kReadFailed);
+  co_await relay_rest();
+}
+
+// Another protocol may send a few bytes and wait for an answer, so an undecided opening goes ahead.
+// It stays buffered too: if it turns out to be HTTP or TLS, the rest is withheld until it is
+// judged. Returns kUndecided only if the connection has broken.
+Task<Opening> Connection::read_opening() {
+  while (true) {
+    const Opening opening = wire::classify_opening(client_->buffered());
+    if (opening != Opening::kSuggestive && opening != Opening::kUndecided) co_return opening;
+
+    Flow flow = Flow::kTimedOut;
+    if (opening == Opening::kSuggestive && client_->buffered().size() > sent_early_) {
+      flow = co_await client_->read_more(after(context_.limits.opening_pause));
+    }
+    if (flow == Flow::kTimedOut) {
+      std::string fresh(client_->buffered().substr(sent_early_));
+      sent_early_ += fresh.size();
+      Task<bool> writing = origin_->stream().write(std::move(fresh));
+      if (!co_await std::move(writing)) co_return Opening::kUndecided;
+      flow = co_await client_->read_more();
+    }
+    // Some servers take the end of the stream for the end of a line.
+    if (flow == Flow::kEnded) {
+      const Opening last = wire::classify_opening(std::string(client_->buffered()) + "\n");
+      co_return last == Opening::kHttp ? last : Opening::kOther;
+    }
+    if (flow == Flow::kOverloaded) context_.control.report(unreadable(flow));
+    if (flow != Flow::kOk) co_return Opening::kUndecided;
+  }
+}
+
+Task<> Connection::relay_tls() {
+  const Received<wire::tls::ClientHello> hello =
+      co_await client_->read(wire::tls::parse_client_hello, context_.limits.message);
+  if (hello.flow == Flow::kReadFailed) co_return co_await conclude(hello.flow);
+  std::optional<Refusal> refusal;
+  if (hello.flow != Flow::kOk) refusal = unreadable(hello.flow);
+  if (hello.value.server_name) refusal = screen_->check_server_name(*hello.value.server_name);
+  if (!refusal) co_return co_await relay_rest();
+  Task<> refusing = refuse(*refusal, std::string(wire::tls::kAccessDenied));
+  co_await std::move(refusing);
+}
+
+Task<> Connection::relay_requests(Targets targets) {
+  while (true) {
+    Received<http::Request> received =
+        co_await client_->read(http::parse_request, context_.limits.message);
+    const bool between_requests =
+        leading_line_ends(client_->buffered()) == client_->buffered().size();
+    if (received.flow == Flow::kReadFailed || (received.flow == Flow::kEnded && between_requests)) {
+      co_return co_await conclude(received.flow);
+    }
+    Task<Cleared> clearing = clear_request(std::move(received), targets);
+    Cleared request = co_await std::move(clearing);
+    if (request.refusal) co_return co_await refuse_request(*request.refusal);
+
+    Task<Flow> sending = client_->forward(origin_->stream(), std::move(request.head), request.body);
+    const Flow flow = co_await std::move(sending);
+    if (flow == Flow::kInvalid || flow == Flow::kOverloaded)
+      context_.control.report(unreadable(flow));
+    if (flow != Flow::kOk) co_return co_await conclude(flow);
+
+    co_await origin_->await_responses(request.may_switch ? 0 : context_.limits.pipelined_requests);
+    if (origin_->switched()) co_return co_await relay_rest();
+  }
+}
+
+Task<Connection::Cleared> Connection::clear_request(Received<http::Request> received,
+                                                    Targets targets) {
+  Cleared cleared;
+  http::Request& request = received.value;
+  const std::optional<policy::Destination> previous =
+      screen_ ? std::optional(screen_->destination()) : std::nullopt;
+  if (received.flow != Flow::kOk) cleared.refusal = unreadable(received.flow);
+  if (!cleared.refusal && targets == Targets::kProxy) cleared.refusal = aim_proxy_request(request);
+  if (!cleared.refusal) cleared.refusal = screen_->check_request(request);
+  if (cleared.refusal) co_return cleared;
+
+  if (previous != screen_->destination()) {
+    if (origin_) {
+      if (!co_await origin_->await_responses()) {
+        // The last response runs until its connection closes, so no other can follow it.
+        cleared.refusal = screen_->refusal(Reason::kUnreachable);
+        cleared.refusal->known_to_supervisor = true;
+        co_return cleared;
+      }
+      std::exchange(origin_, nullptr)->dismiss();
+    }
+    cleared.refusal = co_await dial(Protocol::kHttp);
+    if (cleared.refusal) co_return cleared;
+    context_.loop.spawn(Origin::answer_client(origin_));
+  }
+  // A request line has one valid spelling, so what went ahead is the start of the new head too.
+  const std::string original = client_->take(received.size);
+  sent_early_ -= std::min(sent_early_, leading_line_ends(original));
+  cleared.head = request.text().erase(0, std::exchange(sent_early_, 0));
+  cleared.body = request.framing;
+  cleared.may_switch = origin_->expect_response(request);
+  co_return cleared;
+}
+
+Task<> Connection::relay_rest() {
+  client_->take(std::exchange(sent_early_, 0));
+  const Flow flow = co_await client_->forward_all(origin_->stream());
+  co_await conclude(flow);
+}
+
+Refusal Connection::unreadable(Flow flow) const {
+  const Reason reason = flow == Flow::kOverloaded ? Reason::kOverloaded : Reason::kMalformedRequest;
+  if (screen_) return screen_->refusal(reason);
+  const auto link = policy::LinkAddresses::within(context_.judge.policy().synthetic_range);
+  return Refusal::of({link.gateway, link.kHttpProxyPort}, reason);
+}
+
+Task<> Connection::conclude(Flow flow) {
+  if (!origin_) co_return;
+  co_await origin_->conclude(flow);
+  if (flow == Flow::kEnded) context_.loop.spawn(Origin::watch_client(origin_));
+}
+
+Task<> Connection::refuse(const Refusal& refusal, std::string answer) {
+  context_.control.report(refusal);
+  if (origin_) {
+    if (sent_early_ > 0) origin_->stream().reset();
+    std::exchange(origin_, nullptr)->dismiss();
+  }
+  const Deadline deadline = after(context_.limits.parting);
+  Task<bool> writing = client_->write(std::move(answer), deadline);
+  if (co_await std::move(writing)) co_await client_->part(deadline);
+}
+
+Task<> Connection::refuse_request(Refusal refusal) {
+  context_.control.report(refusal);
+  refusal.known_to_supervisor = true;
+  // The refusal is a response, and takes its turn. Where turns are unknown, there is just the end.
+  if (origin_ && sent_early_ == 0) {
+    if (!co_await origin_->await_responses()) co_return co_await conclude(Flow::kEnded);
+  }
+  Task<> refusing = refuse(refusal, http::closing_response(status_of(refusal.reason),
+                                                           "cordon: " + explain(refusal) + "\n"));
+  co_await std::move(refusing);
+}
+
+void Connection::refuse_by_reset(const Refusal& refusal) {
+  context_.control.report(refusal);
+  if (origin_) origin_->dismiss();
+  client_->reset();
+}
+
+}  // namespace cordon::gateway

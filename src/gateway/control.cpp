@@ -1,0 +1,115 @@
+#include "control.hpp"
+
+#include <poll.h>
+
+#include <array>
+
+#include "cordon/sys/channel.hpp"
+
+namespace cordon::gateway {
+
+namespace control = wire::control;
+
+Control::Control(Loop& loop, sys::Fd channel, std::size_t queue_limit)
+    : loop_(loop), channel_(loop, std::move(channel)), queue_limit_(queue_limit) {
+  sys::set_nonblocking(channel_.fd());
+}
+
+Task<> Control::listen(std::function<void()> finish) {
+  std::array<char, control::kMaxPacket> buffer{};
+  while (co_await channel_.readable()) {
+    sys::Packet packet = sys::receive_packet(channel_.fd(), buffer);
+    for (; packet.size > 0; packet = sys::receive_packet(channel_.fd(), buffer)) {
+      auto message = control::decode({buffer.data(), static_cast<std::size_t>(packet.size)});
+      if (!message) break;
+      if (std::holds_alternative<control::Finish>(*message)) finish();
+      deliver(std::move(*message), packet.fds.empty() ? sys::Fd() : std::move(packet.fds[0]));
+    }
+    if (packet.size >= 0 || errno != EAGAIN) break;
+  }
+  loop_.stop();
+}
+
+void Control::deliver(control::Message message, sys::Fd socket) {
+  const auto id_of = [](const auto& fields) -> std::uint32_t {
+    if constexpr (requires { fields.id; }) return fields.id;
+    return 0;
+  };
+  const auto found = waiters_.find(std::visit(id_of, message));
+  if (found == waiters_.end()) return;
+  found->second->message = std::move(message);
+  found->second->socket = std::move(socket);
+  found->second->answered.notify();
+}
+
+Task<Control::Answer> Control::dial(const policy::Destination& destination,
+                                    control::Protocol protocol) {
+  Answer answer;
+  if (++last_id_ == 0) ++last_id_;
+  answer.id = last_id_;
+  Waiter waiter{.answered = Event(loop_)};
+  waiters_[answer.id] = &waiter;
+  send(control::Dial{answer.id, policy::host_text(destination.host), destination.port, protocol});
+  co_await waiter.answered.wait();
+  waiters_.erase(answer.id);
+
+  const control::Message* message = waiter.message ? &*waiter.message : nullptr;
+  if (waiter.socket) {
+    answer.socket = std::move(waiter.socket);
+  } else if (std::get_if<control::NeedProtocol>(message) != nullptr) {
+    answer.needs_protocol = true;
+  } else if (const auto* rejected = std::get_if<control::Rejected>(message)) {
+    const auto reason = policy::reason_from(rejected->reason);
+    answer.refusal = Refusal::of(destination, reason.value_or(policy::Reason::kUnreachable));
+    answer.refusal->known_to_supervisor = true;
+  } else {
+    // Either the loop is stopping, or there was no descriptor to receive the socket in.
+    send(control::Closed{answer.id});
+    answer.refusal = Refusal::of(destination, policy::Reason::kOverloaded);
+    answer.refusal->known_to_supervisor = loop_.stopping();
+  }
+  co_return answer;
+}
+
+void Control::report(const Refusal& refusal) {
+  if (refusal.known_to_supervisor) return;
+  send(control::Refused{refusal.host, refusal.port, static_cast<std::uint8_t>(refusal.reason),
+                        refusal.detail});
+}
+
+void Control::send(const control::Message& message) {
+  queue_.push_back(control::encode(message));
+  if (draining_ || send_queued()) return;
+  draining_ = true;
+  loop_.spawn(drain());
+}
+
+bool Control::send_queued() {
+  for (; !queue_.empty(); queue_.pop_front()) {
+    // Any other failure means that the supervisor has gone, which listen() acts on.
+    if (!sys::send_packet(channel_.fd(), queue_.front()) && errno == EAGAIN) return false;
+  }
+  return true;
+}
+
+Task<> Control::drain() {
+  while (!send_queued()) {
+    if (!co_await channel_.writable()) co_return;
+  }
+  draining_ = false;
+}
+
+Task<> Control::await_room() {
+  while (queue_.size() >= queue_limit_) {
+    if (!co_await channel_.writable()) co_return;
+    send_queued();
+  }
+}
+
+void Control::flush(std::chrono::milliseconds patience) {
+  pollfd room{.fd = channel_.fd(), .events = POLLOUT};
+  while (!send_queued() && ::poll(&room, 1, static_cast<int>(patience.count())) > 0) {
+  }
+}
+
+}  // namespace cordon::gateway

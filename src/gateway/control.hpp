@@ -1,0 +1,58 @@
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+
+#include "cordon/wire/control.hpp"
+#include "loop.hpp"
+#include "refusal.hpp"
+
+namespace cordon::gateway {
+
+/// The gateway's end of the channel to the supervisor.
+class Control {
+ public:
+  /// With a socket, the caller owes a Closed for `id`.
+  struct Answer {
+    std::uint32_t id = 0;
+    sys::Fd socket;
+    bool needs_protocol = false;
+    std::optional<Refusal> refusal;
+  };
+
+  Control(Loop& loop, sys::Fd channel, std::size_t queue_limit);
+
+  /// Hands answers to those who wait for them, and calls `finish` on Finish. Stops the loop if the
+  /// supervisor goes.
+  Task<> listen(std::function<void()> finish);
+  Task<Answer> dial(const policy::Destination& destination, wire::control::Protocol protocol);
+  void report(const Refusal& refusal);
+  void send(const wire::control::Message& message);
+
+  /// Whatever takes on new work waits here first, which is what bounds the queue.
+  Task<> await_room();
+  /// Sends what is left after the loop has ended.
+  void flush(std::chrono::milliseconds patience);
+
+ private:
+  struct Waiter {
+    Event answered;
+    std::optional<wire::control::Message> message;
+    sys::Fd socket;
+  };
+
+  /// Whether the queue is empty afterwards.
+  bool send_queued();
+  Task<> drain();
+  void deliver(wire::control::Message message, sys::Fd socket);
+
+  Loop& loop_;
+  Socket channel_;
+  std::size_t queue_limit_;
+  std::deque<std::string> queue_;
+  bool draining_ = false;
+  std::uint32_t last_id_ = 0;
+  std::unordered_map<std::uint32_t, Waiter*> waiters_;
+};
+
+}  // namespace cordon::gateway

@@ -1,0 +1,150 @@
+#include "cordon/gateway/gateway.hpp"
+
+#include <sys/socket.h>
+
+#include "connection.hpp"
+#include "services.hpp"
+
+namespace cordon::gateway {
+namespace {
+
+// How much one socket's work may delay the others'.
+constexpr int kBatchSize = 64;
+constexpr std::chrono::milliseconds kDescriptorPause{50};
+
+enum class Service { kTransparent, kHttpProxy, kSocksProxy, kDns };
+
+class Gateway {
+ public:
+  Gateway(const policy::Judge& judge, Sockets sockets, const Limits& limits)
+      : control_(loop_, std::move(sockets.control), limits.queued_packets),
+        context_{.judge = judge,
+                 .limits = limits,
+                 .loop = loop_,
+                 .control = control_,
+                 .names = {judge.policy().synthetic_range, limits.names, limits.name_hold},
+                 .traffic = {limits.held_bytes}},
+        name_service_(context_),
+        open_ports_(std::move(sockets.open_ports)),
+        client_done_(loop_) {
+    add_source(std::move(sockets.dns_udp),
+               [this](int fd) { return name_service_.answer_datagram(fd); });
+    add_listener(std::move(sockets.dns_tcp), Service::kDns);
+    add_listener(std::move(sockets.http_proxy), Service::kHttpProxy);
+    add_listener(std::move(sockets.socks_proxy), Service::kSocksProxy);
+    for (sys::Fd& listener : sockets.transparent) {
+      add_listener(std::move(listener), Service::kTransparent);
+    }
+    for (sys::Fd& watcher : sockets.watchers) {
+      add_source(std::move(watcher),
+                 [this](int fd) { return report_stray(context_, fd, open_ports_); });
+    }
+  }
+
+  bool run() {
+    loop_.spawn(control_.listen([this] {
+      if (!std::exchange(finishing_, true)) loop_.spawn(finish());
+    }));
+    loop_.run();
+    control_.flush(context_.limits.finish_stall);
+    return finishing_;
+  }
+
+ private:
+  /// A socket on which work arrives. `take_one` is false, with errno set, if there is none.
+  struct Source {
+    Socket socket;
+    std::function<bool(int)> take_one;
+  };
+
+  void add_source(sys::Fd fd, std::function<bool(int)> take_one) {
+    if (!fd) return;
+    loop_.spawn(attend(sources_.emplace_back(Source{{loop_, std::move(fd)}, std::move(take_one)})));
+  }
+
+  void add_listener(sys::Fd fd, Service service) {
+    add_source(std::move(fd), [this, service](int listener) { return accept(listener, service); });
+  }
+
+  /// Whether more may be waiting.
+  static bool take_batch(Source& source) {
+    for (int count = 0; count < kBatchSize; ++count) {
+      if (!source.take_one(source.socket.fd())) return false;
+    }
+    return true;
+  }
+
+  Task<> attend(Source& source) {
+    while (co_await source.socket.readable()) {
+      co_await control_.await_room();
+      // Without a descriptor to accept into, the listener stays readable.
+      if (!take_batch(source) && errno != EAGAIN) co_await loop_.pause(kDescriptorPause);
+    }
+  }
+
+  bool accept(int listener, Service service) {
+    sys::Fd client(::accept4(listener, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    if (!client) return errno == ECONNABORTED;
+    const std::optional<policy::Destination> dialled = dialled_by(client.get());
+    if (!dialled) return true;
+    if (clients_ + context_.half_closed >= context_.limits.connections) {
+      control_.report(Refusal::of(context_.named(*dialled), policy::Reason::kOverloaded));
+      Stream(loop_, context_.traffic, std::move(client)).reset();
+      return true;
+    }
+    ++clients_;
+    loop_.spawn(serve_client(std::move(client), service, *dialled));
+    return true;
+  }
+
+  Task<> serve_client(sys::Fd client, Service service, policy::Destination dialled) {
+    if (service == Service::kDns) {
+      co_await name_service_.serve_stream(std::move(client));
+    } else {
+      Connection connection(context_, std::move(client));
+      if (service == Service::kTransparent) co_await connection.serve_transparent(dialled);
+      if (service == Service::kHttpProxy) co_await connection.serve_http_proxy();
+      if (service == Service::kSocksProxy) co_await connection.serve_socks_proxy();
+    }
+    if (--clients_ == 0) client_done_.notify();
+  }
+
+  /// The command has gone, so each client's task ends once its last bytes are with the origin.
+  Task<> finish() {
+    const Deadline deadline = after(context_.limits.finish);
+    for (Source& source : sources_) {
+      while (take_batch(source) && Clock::now() < deadline) co_await control_.await_room();
+    }
+    while (clients_ > 0 && Clock::now() < deadline) {
+      const std::uint64_t before = context_.traffic.bytes_sent;
+      co_await client_done_.wait(std::min(deadline, after(context_.limits.finish_stall)));
+      if (context_.traffic.bytes_sent == before) break;
+    }
+    loop_.stop();
+  }
+
+  Loop loop_;
+  Control control_;
+  Context context_;
+  NameService name_service_;
+  std::vector<std::uint16_t> open_ports_;
+  std::list<Source> sources_;
+  std::size_t clients_ = 0;  ///< Those that may still send.
+  Event client_done_;
+  bool finishing_ = false;
+};
+
+}  // namespace
+
+Limits Limits::within_descriptors(std::uint64_t count) const {
+  constexpr std::uint64_t kOwnDescriptors = 32;
+  Limits limits = *this;
+  limits.connections = std::min(connections, (count - std::min(count, kOwnDescriptors)) / 2);
+  return limits;
+}
+
+bool serve(const policy::Judge& judge, Sockets sockets, const Limits& limits) {
+  return Gateway(judge, std::move(sockets), limits).run();
+}
+
+}  // namespace cordon::gateway

@@ -1,0 +1,123 @@
+#include "origin.hpp"
+
+namespace cordon::gateway {
+namespace {
+
+namespace http = wire::http;
+
+/// What is kept of a response's head while its body passes.
+struct Outline {
+  int status = 0;
+  http::Framing body;
+};
+
+wire::Parsed<Outline> outline_response(std::string_view bytes, std::string_view method) {
+  constexpr std::string_view kStart = "HTTP/";
+  if (!kStart.starts_with(bytes.substr(0, kStart.size()))) return {wire::Progress::kInvalid};
+  const wire::Parsed<http::Response> head = http::parse_response(bytes, method);
+  return {head.progress, {head.value.status, head.value.framing}, head.size};
+}
+
+}  // namespace
+
+Origin::Origin(Context& context, std::shared_ptr<Stream> client, Control::Answer answer)
+    : context_(context),
+      client_(std::move(client)),
+      id_(answer.id),
+      stream_(context.loop, context.traffic, std::move(answer.socket)),
+      answered_(context.loop),
+      sent_(context.loop) {}
+
+Origin::~Origin() {
+  if (!sending_) --context_.half_closed;
+  context_.control.send(wire::control::Closed{id_, stream_.bytes_written(), stream_.bytes_read()});
+}
+
+bool Origin::expect_response(const http::Request& request) {
+  if (!following_) return false;
+  Expected expected{.may_switch = request.method == "CONNECT" || request.find("Upgrade")};
+  for (const std::string_view method : {"HEAD", "CONNECT"}) {
+    if (request.method == method) expected.method = method;
+  }
+  expected_.push_back(expected);
+  return expected.may_switch;
+}
+
+Task<bool> Origin::await_responses(std::size_t count) {
+  while (following_ && expected_.size() > count) {
+    if (!co_await answered_.wait()) co_return false;
+  }
+  co_return following_;
+}
+
+/// Gives kInvalid at the first byte that can't be followed, which stays buffered.
+Task<Flow> Origin::forward_responses() {
+  constexpr int kSwitchingProtocols = 101;
+  while (!switched_) {
+    if (!co_await stream_.await_input()) co_return Flow::kReadFailed;
+    if (expected_.empty()) break;
+    const Expected expected = expected_.front();
+    const wire::Parsed<Outline> head = outline_response(stream_.buffered(), expected.method);
+    if (head.progress == wire::Progress::kInvalid) break;
+    if (!head.done()) {
+      const Flow flow = co_await stream_.read_more();
+      if (flow == Flow::kReadFailed) co_return flow;
+      if (flow != Flow::kOk) break;
+      continue;
+    }
+    Task<Flow> forwarding = stream_.forward(*client_, stream_.take(head.size), head.value.body);
+    if (const Flow flow = co_await std::move(forwarding); flow != Flow::kOk) co_return flow;
+
+    const int status = head.value.status;
+    const bool agreed =
+        expected.method == "CONNECT" ? status / 100 == 2 : status == kSwitchingProtocols;
+    switched_ = agreed && expected.may_switch;
+    if (status < 200) continue;
+    expected_.erase(expected_.begin());
+    answered_.notify();
+  }
+  co_return Flow::kInvalid;
+}
+
+Task<> Origin::answer_client(std::shared_ptr<Origin> self) {
+  Flow flow = co_await self->forward_responses();
+  self->following_ = false;
+  self->answered_.notify();
+  if (flow == Flow::kInvalid) flow = co_await self->stream_.forward_all(*self->client_);
+  self->answering_ = false;
+  self->answered_.notify();
+  if (self->dismissed_ || self->context_.loop.stopping()) co_return;
+  co_await self->pass_on(flow, *self->client_, self->sending_, self->sent_);
+}
+
+Task<> Origin::conclude(Flow flow) {
+  if (std::exchange(sending_, false)) ++context_.half_closed;
+  sent_.notify();
+  return pass_on(flow, stream_, answering_, answered_);
+}
+
+Task<> Origin::pass_on(Flow flow, Stream& to, const bool& other_runs, Event& other_changed) {
+  if (flow == Flow::kEnded) co_return to.half_close();
+  const Deadline deadline = after(context_.limits.parting);
+  if (flow != Flow::kWriteFailed) co_await to.flush(deadline);
+  // A peer that has stopped listening may have said why first, as with an early 413.
+  while (flow == Flow::kWriteFailed && other_runs) {
+    if (!co_await other_changed.wait(deadline)) break;
+  }
+  Stream& from = &to == &stream_ ? *client_ : stream_;
+  if (flow == Flow::kWriteFailed) co_await from.flush(deadline);
+  stream_.reset();
+  client_->reset();
+}
+
+Task<> Origin::watch_client(std::shared_ptr<Origin> self) {
+  if (!self->answering_) co_return;
+  if (co_await self->client_->await_reset()) co_await self->conclude(Flow::kReadFailed);
+}
+
+void Origin::dismiss() {
+  dismissed_ = true;
+  stream_.close();
+}
+
+}  // namespace cordon::gateway

@@ -1,0 +1,95 @@
+#include "screen.hpp"
+
+namespace cordon::gateway {
+namespace {
+
+using policy::Reason;
+using wire::http::Request;
+
+constexpr std::uint16_t kHttpPort = 80;
+
+/// The offer to go on in HTTP/2 or TLS, whose later requests name hosts and paths unseen. A server
+/// is free to ignore it, so clients cope.
+void decline_hidden_http(Request& request) {
+  for (const std::string_view protocol :
+       {"h2c", "h2", "HTTP/2.0", "TLS/1.0", "TLS/1.1", "TLS/1.2"}) {
+    if (request.lists("Upgrade", protocol)) request.remove("Upgrade");
+  }
+}
+
+bool usually_has_body(const Request& request) {
+  return request.method == "POST" || request.method == "PUT" || request.method == "PATCH";
+}
+
+}  // namespace
+
+Screen::Screen(const policy::Judge& judge, policy::Destination destination)
+    : judge_(judge), destination_(std::move(destination)), decision_(judge.decide(destination_)) {}
+
+Refusal Screen::refusal(Reason reason, std::string detail) const {
+  return Refusal::of(destination_, reason, std::move(detail));
+}
+
+std::optional<Refusal> Screen::check_destination() const {
+  if (decision_.allowed()) return std::nullopt;
+  return refusal(decision_.reason);
+}
+
+std::optional<Refusal> Screen::check_claim(const std::optional<policy::Host>& claimed) const {
+  if (!claimed) return refusal(Reason::kNameMismatch);
+  if (std::holds_alternative<policy::HostName>(destination_.host)) {
+    if (*claimed == destination_.host) return std::nullopt;
+    return refusal(Reason::kNameMismatch, policy::host_text(*claimed));
+  }
+  const policy::Destination meant{*claimed, destination_.port};
+  if (!judge_.denies(meant)) return std::nullopt;
+  return Refusal::of(meant, Reason::kDeniedByRule);
+}
+
+std::optional<Refusal> Screen::check_server_name(std::string_view name) const {
+  return check_claim(policy::parse_host(name));
+}
+
+std::optional<Refusal> Screen::check_authority(std::string_view authority) const {
+  const auto claimed = policy::Destination::parse(authority, destination_.port);
+  return check_claim(claimed ? std::optional(claimed->host) : std::nullopt);
+}
+
+// Its host names are compressed, and this screen can't read them. Shared front ends listen on port
+// 80; gRPC services, which need it, seldom do.
+std::optional<Refusal> Screen::check_http2() const {
+  if (destination_.port != kHttpPort) return std::nullopt;
+  return refusal(Reason::kMalformedRequest, "HTTP/2 without TLS");
+}
+
+std::optional<Refusal> Screen::check_target(const Request& request) const {
+  if (request.method == "CONNECT") {
+    return has_paths() ? refusal(Reason::kPathNotListed) : check_authority(request.target);
+  }
+  const auto absolute = wire::http::AbsoluteTarget::parse(request.target);
+  if (absolute) {
+    if (auto refused = check_authority(absolute->authority)) return refused;
+  } else if (!request.target.starts_with('/') && request.target != "*") {
+    return refusal(Reason::kMalformedRequest);
+  }
+  const std::string& path = absolute ? absolute->path : request.target;
+  if (!has_paths() || policy::path_allowed(decision_.paths, path)) return std::nullopt;
+  return refusal(Reason::kPathNotListed);
+}
+
+std::optional<Refusal> Screen::check_request(Request& request) const {
+  if (const std::string_view host = request.find("Host").value_or(""); !host.empty()) {
+    if (auto refused = check_authority(host)) return refused;
+  }
+  if (auto refused = check_target(request)) return refused;
+  decline_hidden_http(request);
+  if (has_paths() && request.find("Upgrade")) return refusal(Reason::kPathNotListed, "an upgrade");
+
+  // A server that leaves a body unread takes it for the next request, unless it closes first.
+  if (request.framing.has_body() && (has_paths() || !usually_has_body(request))) {
+    request.set("Connection", "close");
+  }
+  return std::nullopt;
+}
+
+}  // namespace cordon::gateway

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "cordon/policy/judge.hpp"
+#include "cordon/wire/http.hpp"
+#include "refusal.hpp"
+
+namespace cordon::gateway {
+
+/// What may be said on a connection to one destination: name binding and path rules. No I/O.
+class Screen {
+ public:
+  Screen(const policy::Judge& judge, policy::Destination destination);
+
+  const policy::Destination& destination() const { return destination_; }
+  /// Whether path rules apply, so that nothing but plain HTTP may pass.
+  bool has_paths() const { return !decision_.paths.empty(); }
+
+  std::optional<Refusal> check_destination() const;
+  std::optional<Refusal> check_server_name(std::string_view name) const;
+  std::optional<Refusal> check_http2() const;
+  /// Also removes from a request that may pass whatever would hide the next one from this screen.
+  std::optional<Refusal> check_request(wire::http::Request& request) const;
+
+  Refusal refusal(policy::Reason reason, std::string detail = {}) const;
+
+ private:
+  std::optional<Refusal> check_authority(std::string_view authority) const;
+  std::optional<Refusal> check_claim(const std::optional<policy::Host>& claimed) const;
+  std::optional<Refusal> check_target(const wire::http::Request& request) const;
+
+  const policy::Judge& judge_;
+  policy::Destination destination_;
+  policy::Decision decision_;
+};
+
+}  // namespace cordon::gateway

@@ -1,0 +1,162 @@
+#include "stream.hpp"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+namespace cordon::gateway {
+namespace {
+
+using wire::Progress;
+using wire::http::BodyScanner;
+using wire::http::Framing;
+
+constexpr std::size_t kReadSize = std::size_t{16} << 10;
+// Past the limit on held bytes, a message that fits in this still gets through.
+constexpr std::size_t kScarceReadSize = std::size_t{4} << 10;
+
+}  // namespace
+
+std::string Stream::take(std::size_t count) {
+  std::string taken = buffered_.substr(0, count);
+  buffered_.erase(0, count).shrink_to_fit();
+  traffic_.held -= taken.size();
+  return taken;
+}
+
+Flow Stream::after_empty_read(long result) const {
+  // The kernel reports a reset once. If a write got it, a read sees what looks like a clean end.
+  if (result == 0) return write_failed_ ? Flow::kReadFailed : Flow::kEnded;
+  return errno == EAGAIN ? Flow::kOk : Flow::kReadFailed;
+}
+
+Task<bool> Stream::await_input() {
+  if (!buffered_.empty()) co_return true;
+  const Flow flow = co_await read_more();
+  co_return flow != Flow::kReadFailed;
+}
+
+// Every read follows a wait, even where bytes are ready, so that no connection can hold the loop.
+Task<Flow> Stream::read_more(Deadline deadline) {
+  while (co_await socket_.readable(deadline)) {
+    const bool scarce = traffic_.held >= traffic_.held_limit;
+    if (scarce && buffered_.size() >= kScarceReadSize) co_return Flow::kOverloaded;
+    const std::size_t wanted = scarce ? kScarceReadSize - buffered_.size() : kReadSize;
+    const long count = ::recv(socket_.fd(), traffic_.scratch.get(), wanted, MSG_DONTWAIT);
+    if (count > 0) {
+      buffered_.append(traffic_.scratch.get(), count);
+      traffic_.held += count;
+      bytes_read_ += count;
+      co_return Flow::kOk;
+    }
+    if (const Flow flow = after_empty_read(count); flow != Flow::kOk) co_return flow;
+  }
+  co_return Clock::now() < deadline ? Flow::kReadFailed : Flow::kTimedOut;
+}
+
+std::optional<std::size_t> Stream::send_some(std::string_view bytes) {
+  const long count = ::send(socket_.fd(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+  if (count >= 0) {
+    bytes_written_ += count;
+    traffic_.bytes_sent += count;
+    return count;
+  }
+  if (errno == EAGAIN) return 0;
+  write_failed_ = true;
+  return std::nullopt;
+}
+
+Task<bool> Stream::write(std::string bytes, Deadline deadline) {
+  for (std::string_view rest = bytes; !rest.empty();) {
+    const std::optional<std::size_t> count = send_some(rest);
+    if (!count) co_return false;
+    rest.remove_prefix(*count);
+    if (rest.empty()) break;
+    traffic_.held += bytes.size();
+    const bool ready = co_await socket_.writable(deadline);
+    traffic_.held -= bytes.size();
+    if (!ready) co_return false;
+  }
+  co_return true;
+}
+
+// Only what the other socket takes is removed from this one. The rest waits in the kernel, so a
+// slow reader costs no memory here, and TCP's own window slows the sender.
+Task<Flow> Stream::pass_content(Stream& to, BodyScanner& body) {
+  char* scratch = traffic_.scratch.get();
+  while (body.content_ahead() > 0) {
+    if (!co_await socket_.readable()) co_return Flow::kReadFailed;
+    const std::size_t wanted = std::min<std::uint64_t>(body.content_ahead(), Traffic::kScratchSize);
+    const long seen = ::recv(socket_.fd(), scratch, wanted, MSG_PEEK | MSG_DONTWAIT);
+    if (seen <= 0) {
+      if (const Flow flow = after_empty_read(seen); flow != Flow::kOk) co_return flow;
+      continue;
+    }
+    const std::optional<std::size_t> sent = to.send_some({scratch, static_cast<std::size_t>(seen)});
+    if (!sent) co_return Flow::kWriteFailed;
+    if (*sent > 0) {
+      const long dropped = ::recv(socket_.fd(), scratch, *sent, MSG_TRUNC | MSG_DONTWAIT);
+      if (std::cmp_not_equal(dropped, *sent)) co_return Flow::kReadFailed;
+      bytes_read_ += *sent;
+      body.skip(*sent);
+    }
+    if (std::cmp_equal(*sent, seen)) continue;
+    if (!co_await to.socket_.writable()) co_return Flow::kWriteFailed;
+  }
+  co_return Flow::kOk;
+}
+
+Task<Flow> Stream::forward(Stream& to, std::string head, Framing body) {
+  BodyScanner scanner(body);
+  Flow flow = Flow::kOk;
+  while (flow == Flow::kOk) {
+    head += take(scanner.scan(buffered_));
+    if (scanner.progress() == Progress::kInvalid) co_return Flow::kInvalid;
+    Task<bool> writing = to.write(std::exchange(head, {}));
+    if (!co_await std::move(writing)) co_return Flow::kWriteFailed;
+    if (scanner.progress() == Progress::kDone) break;
+    if (scanner.content_ahead() > 0) {
+      flow = co_await pass_content(to, scanner);
+    } else {
+      flow = co_await read_more();
+    }
+  }
+  co_return flow;
+}
+
+Task<Flow> Stream::forward_all(Stream& to) { return forward(to, {}, {Framing::Kind::kUntilClose}); }
+
+void Stream::half_close() { ::shutdown(socket_.fd(), SHUT_WR); }
+
+Task<> Stream::part(Deadline deadline) {
+  half_close();
+  for (Flow flow = Flow::kOk; flow == Flow::kOk;) {
+    take(buffered_.size());
+    flow = co_await read_more(deadline);
+  }
+}
+
+Task<> Stream::flush(Deadline deadline) {
+  // With this mark, the socket counts as writable only when nothing is left unsent.
+  const int mark = 1;
+  if (::setsockopt(socket_.fd(), SOL_TCP, TCP_NOTSENT_LOWAT, &mark, sizeof mark) != 0) co_return;
+  pollfd state{.fd = socket_.fd(), .events = POLLOUT};
+  while (::poll(&state, 1, 0) == 0) {
+    if (!co_await socket_.writable(deadline)) break;
+  }
+}
+
+Task<bool> Stream::await_reset() {
+  if (!co_await socket_.troubled()) co_return false;
+  pollfd state{.fd = socket_.fd()};
+  co_return ::poll(&state, 1, 0) > 0 && (state.revents & POLLERR) != 0;
+}
+
+void Stream::reset() {
+  const linger at_once{.l_onoff = 1, .l_linger = 0};
+  ::setsockopt(socket_.fd(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+  close();
+}
+
+}  // namespace cordon::gateway

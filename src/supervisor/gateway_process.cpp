@@ -1,0 +1,142 @@
+#include "cordon/supervisor/gateway_process.hpp"
+
+#include <sched.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "cordon/gateway/gateway.hpp"
+#include "cordon/sandbox/capabilities.hpp"
+#include "cordon/sandbox/link.hpp"
+#include "cordon/sandbox/remedy.hpp"
+#include "cordon/sandbox/seccomp.hpp"
+#include "cordon/sandbox/status.hpp"
+#include "cordon/sandbox/steering.hpp"
+#include "cordon/sys/process.hpp"
+#include "cordon/wire/dns.hpp"
+
+namespace cordon::supervisor {
+namespace {
+
+using policy::LinkAddresses;
+using sandbox::Status;
+
+class GatewayProcess {
+ public:
+  explicit GatewayProcess(const GatewayLaunch& launch)
+      : launch_(launch), addresses_(LinkAddresses::within(launch.judge.policy().synthetic_range)) {}
+
+  void leave_caller() {
+    sys::die_with_parent();
+    sys::close_all_except({launch_.user_namespace, launch_.init, launch_.status, launch_.control});
+    limits_ = limits_.within_descriptors(sys::raise_fd_limit());
+  }
+
+  void enter_namespaces() {
+    sys::check(::setns(launch_.user_namespace, CLONE_NEWUSER), "join the sandbox's user namespace");
+    ::close(launch_.user_namespace);
+    sandbox::assume_ids(launch_.identity);
+    sys::die_with_parent();
+    sys::check(::prctl(PR_SET_DUMPABLE, 0), "shield the gateway from debuggers");
+    if (::unshare(CLONE_NEWNET) == 0) return;
+    const int error = errno;
+    throw sandbox::with_remedy(sandbox::Facility::kNetworkNamespace,
+                               {"create the proxy namespace", sys::error_text(error), {}, error});
+  }
+
+  void listen() {
+    sockets_.control.reset(launch_.control);
+    sockets_.dns_udp = sandbox::listen_udp(addresses_.gateway, wire::dns::kPort);
+    sockets_.dns_tcp = sandbox::listen_tcp(addresses_.gateway, wire::dns::kPort);
+    if (launch_.judge.policy().proxy_env) {
+      sockets_.http_proxy = sandbox::listen_tcp(addresses_.gateway, LinkAddresses::kHttpProxyPort);
+      sockets_.socks_proxy =
+          sandbox::listen_tcp(addresses_.gateway, LinkAddresses::kSocksProxyPort);
+    }
+    sockets_.watchers = sandbox::watch_strays();
+  }
+
+  void steer() {
+    std::vector<policy::Steering> lines = launch_.judge.steering();
+    lines.insert(lines.begin(), {.prefix = {addresses_.gateway, 32}, .to_gateway = false});
+    sandbox::Steered steered;
+    try {
+      steered = sandbox::steer_with_tproxy(lines);
+      tell(Status::Kind::kProtection, "tproxy");
+    } catch (const sys::SetupError&) {
+      steered = sandbox::steer_with_listeners(lines);
+      tell(Status::Kind::kProtection, "listeners");
+      tell(
+          Status::Kind::kNote,
+          "the kernel has no nftables tproxy, so a blocked connection to an allowed port opens and "
+          "is then reset; run `sudo modprobe nft_tproxy` to have it fail at once");
+    }
+    sockets_.transparent = std::move(steered.listeners);
+    sockets_.open_ports = std::move(steered.open_ports);
+    netfilter_ = std::move(steered.netfilter);
+  }
+
+  void await_sandbox() {
+    sandbox::ReceivedStatus given = sandbox::await_status(launch_.init, Status::Kind::kNetwork, 2);
+    sandbox_network_ = std::move(given.fds[0]);
+    empty_directory_ = std::move(given.fds[1]);
+  }
+
+  void link() {
+    std::ranges::move(sandbox::link_sandbox(sandbox_network_.get(), addresses_,
+                                            launch_.judge.loopback_forwards()),
+                      std::back_inserter(sockets_.transparent));
+  }
+
+  void confine() {
+    sys::check(::fchdir(empty_directory_.get()), "enter the gateway's empty root");
+    sys::check(::chroot("."), "enter the gateway's empty root");
+    empty_directory_.reset();
+    sandbox::drop_capabilities();
+    sandbox::load_filter(sandbox::shipped_filter(sandbox::ShippedFilter::kGateway));
+  }
+
+  bool serve() {
+    sandbox::send_status(launch_.init, {.kind = Status::Kind::kLinked});
+    ::close(launch_.init);
+    ::close(launch_.status);
+    netfilter_.reset();
+    return gateway::serve(launch_.judge, std::move(sockets_), limits_);
+  }
+
+ private:
+  void tell(Status::Kind kind, std::string_view text) const {
+    sandbox::send_status(launch_.status, Status::with_text(kind, "steering", text));
+  }
+
+  const GatewayLaunch& launch_;
+  LinkAddresses addresses_;
+  gateway::Limits limits_;
+  gateway::Sockets sockets_;
+  sys::Fd netfilter_;
+  /// Kept open, so that the link outlives the command while its last bytes are delivered.
+  sys::Fd sandbox_network_;
+  sys::Fd empty_directory_;
+};
+
+// What needs nothing of the sandbox comes first, and overlaps with init's own set-up.
+constexpr sandbox::Step<GatewayProcess> kSetup[] = {
+    {"gateway: close inherited descriptors", &GatewayProcess::leave_caller},
+    {"gateway: create the proxy namespace", &GatewayProcess::enter_namespaces},
+    {"gateway: open its sockets", &GatewayProcess::listen},
+    {"gateway: steer connections", &GatewayProcess::steer},
+    {"gateway: wait for the sandbox's network", &GatewayProcess::await_sandbox},
+    {"gateway: create the link", &GatewayProcess::link},
+    {"gateway: confine itself", &GatewayProcess::confine},
+};
+
+}  // namespace
+
+int run_gateway(const GatewayLaunch& launch) {
+  GatewayProcess process(launch);
+  for (const auto& step : kSetup) {
+    sandbox::run_step(launch.status, launch.timed, step.name, [&] { (process.*step.action)(); });
+  }
+  return process.serve() ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+}  // namespace cordon::supervisor
