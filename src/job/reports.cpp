@@ -1,13 +1,22 @@
 #include "cordon/job/reports.hpp"
 
+#include <unistd.h>
+
 #include <exception>
 
 #include "cordon/sys/error.hpp"
 #include "cordon/sys/file.hpp"
 
 namespace cordon::job {
+namespace {
 
 using supervisor::OutputFile;
+
+bool rewritable(const OutputFile& file) {
+  return !file.path().empty() && ::lseek(file.fd(), 0, SEEK_CUR) >= 0;
+}
+
+}  // namespace
 
 Reports::Reports(const Paths& paths, const std::string& workspace) {
   if (paths.json) reports_.push_back({OutputFile(*paths.json, workspace, "--report"), to_json});
@@ -16,7 +25,7 @@ Reports::Reports(const Paths& paths, const std::string& workspace) {
   OutputFile file(
       *paths.summary, workspace, "--summary",
       paths.append_summary ? OutputFile::Existing::kKeep : OutputFile::Existing::kTruncate);
-  std::string earlier = sys::read_file(file.path()).value_or("");
+  std::string earlier = rewritable(file) ? sys::read_file(file.path()).value_or("") : "";
   if (!earlier.empty()) earlier += "\n\n";
   reports_.push_back({std::move(file), to_markdown, earlier});
 }
@@ -31,7 +40,7 @@ std::vector<std::string> Reports::paths() const {
 
 void Reports::draft(const JobResult& result) const {
   for (const Report& report : reports_) {
-    if (report.file.path().empty()) continue;
+    if (!rewritable(report.file)) continue;
     try {
       report.file.replace(report.earlier_content + report.format(result));
     } catch (const sys::SetupError&) {  // NOLINT(bugprone-empty-catch): write() will say so.

@@ -42,7 +42,8 @@ void Secrets::collect(const Step& step, const policy::Policy& policy) {
 }
 
 void Secrets::withhold_others(const Step& step, policy::Policy& policy) const {
-  // A pattern has no exceptions, so it gives way to the names that it matches.
+  // A pattern has no exceptions, so it gives way to the names that it matches. TMPDIR is the one
+  // variable whose value depends on how it is passed.
   policy::Policy passing;
   passing.network.mode = policy.network.mode;
   passing.env = {.pass_all = policy.env.pass_all, .pass = policy.env.pass};
@@ -53,6 +54,7 @@ void Secrets::withhold_others(const Step& step, policy::Policy& policy) const {
                              ? !has(step.secrets, name) && !has(step.own_variables, name)
                              : owned_.contains(name) && !has(passing.env.pass, name);
     if (!foreign && !name.ends_with('*')) policy.env.pass.push_back(name);
+    if (!foreign && name == "TMPDIR") policy.env.set.emplace(name, value);
   }
 
   for (const auto& [name, value] : listed_) {
