@@ -1,8 +1,10 @@
 # Compiles profiles/seccomp/ during the build: libseccomp needs milliseconds that a launch can't spare.
 
-# The generator's output is part of cordon_sandbox, so it can't link that library.
+# The generator's output is part of cordon_sandbox, so it can't link that library. Linking
+# cordon_config would make the whole build wait for it.
 add_executable(compile_filters src/sandbox/generator/main.cpp src/sandbox/seccomp_merge.cpp
-               src/sandbox/seccomp_compiler.cpp src/sandbox/generator/read.cpp)
+               src/sandbox/seccomp_compiler.cpp src/config/seccomp_file.cpp
+               src/config/json_parser.cpp src/config/json_value.cpp src/config/suggestion.cpp)
 target_link_libraries(compile_filters PRIVATE cordon_sys lib::seccomp nlohmann_json::nlohmann_json
                       cordon_warnings)
 

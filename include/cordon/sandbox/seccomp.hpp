@@ -10,16 +10,8 @@
 
 namespace cordon::sandbox {
 
-/// The filters of profiles/seccomp/, compiled at build time.
-enum class ShippedFilter {
-  kBase,      ///< Lies under every profile.
-  kNoSetuid,  ///< Added for a root caller: no setuid or setgid mode bits.
-  kNoMemfd,   ///< Added under --exec.
-  kChromium,
-  kStrict,
-  kGateway,
-  kPacHelper,
-};
+/// The filters of cordon's own helpers, compiled from profiles/seccomp/ at build time.
+enum class ShippedFilter { kGateway, kPacHelper };
 
 std::span<const sock_filter> shipped_filter(ShippedFilter which);
 
@@ -28,7 +20,8 @@ std::span<const sock_filter> shipped_filter(ShippedFilter which);
 std::span<const sock_filter> command_filter(policy::SeccompPolicy::Kind profile, bool root_caller,
                                             bool exec_restricted);
 
-/// Compiles with libseccomp, for the native ABI only. Throws SetupError.
+/// Compiles with libseccomp, for the native ABI only; any other ends the process. Throws
+/// SetupError.
 std::vector<sock_filter> compile_filter(const policy::SyscallFilter& filter);
 
 /// One program that judges a call by each of `programs` in turn, up to the first that doesn't

@@ -56,11 +56,6 @@ class SourceWriter {
     out_ << "#include <cstdlib>\n#include \"cordon/sandbox/seccomp.hpp\"\n"
          << "namespace cordon::sandbox {\n"
          << "std::span<const sock_filter> shipped_filter(ShippedFilter which) {\n";
-    write_case("which == ShippedFilter::kBase", {"base"});
-    write_case("which == ShippedFilter::kNoSetuid", {"no-setuid"});
-    write_case("which == ShippedFilter::kNoMemfd", {"no-memfd"});
-    write_case("which == ShippedFilter::kChromium", {"chromium", "allowlist"});
-    write_case("which == ShippedFilter::kStrict", {"strict", "chromium", "allowlist"});
     write_case("which == ShippedFilter::kGateway", {"gateway"});
     write_case("which == ShippedFilter::kPacHelper", {"pac-helper"});
     out_ << "std::abort();\n}\nstd::span<const sock_filter> command_filter("
