@@ -1,0 +1,3 @@
+export { createSandboxExecutor, SandboxExecutor, sandboxExec, spawn } from './executor.js';
+export type * from './types.js';
+export { CommandValidator, DEFAULT_BLOCKED_COMMANDS, DEFAULT_BLOCKED_PATHS } from './validator.js';
