@@ -35,7 +35,12 @@ class Address {
 struct Prefix {
   /// "10.0.0.0/8", "2001:db8::/32" or one address. Bits past the length must be zero.
   static std::optional<Prefix> parse(std::string_view text);
+  /// The block of `length` bits that holds `address`.
+  static Prefix around(const Address& address, int length);
+  /// The block that holds `address` alone.
+  static Prefix of(const Address& address);
 
+  bool overlaps(const Prefix& other) const { return contains(other) || other.contains(*this); }
   bool contains(const Address& address) const;
   bool contains(const Prefix& other) const;
   std::string text() const;

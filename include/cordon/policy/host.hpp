@@ -18,6 +18,8 @@ class HostName {
   static std::optional<HostName> parse(std::string_view text);
 
   const std::string& text() const { return text_; }
+  /// "localhost" or a name below it, which RFC 6761 reserves for loopback.
+  bool is_loopback() const { return text_ == "localhost" || text_.ends_with(".localhost"); }
   auto operator<=>(const HostName&) const = default;
 
  private:
@@ -33,12 +35,19 @@ std::optional<Host> parse_host(std::string_view text);
 /// Canonical text, without brackets.
 std::string host_text(const Host& host);
 
+/// A name as a person types it, in its ASCII spelling. Loads libidn2 if it isn't ASCII already.
+/// Throws Invalid if that is missing or refuses the name.
+std::string ascii_spelling(std::string_view name);
+
+/// A decimal number from 0 to 65535.
+std::optional<std::uint16_t> parse_port(std::string_view text);
+
 struct Destination {
   /// "HOST:PORT" or "[V6]:PORT"; the port may be left out if there is a `default_port`.
   static std::optional<Destination> parse(std::string_view text,
                                           std::optional<std::uint16_t> default_port = {});
 
-  /// "example.com:443", "[2001:db8::1]:443".
+  /// "example.com:443", "[2001:db8::1]:443"; the host alone if the port is 0.
   std::string text() const;
   auto operator<=>(const Destination&) const = default;
 

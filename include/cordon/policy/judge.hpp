@@ -47,6 +47,7 @@ struct Steering {
 /// takes no longer with 10,000 rules than with 10.
 class Judge {
  public:
+  /// Throws what NetworkPolicy::check does.
   explicit Judge(NetworkPolicy policy);
   Judge(Judge&&) noexcept;
   ~Judge();

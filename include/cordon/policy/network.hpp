@@ -29,6 +29,12 @@ struct NetworkPolicy {
     return mode == NetworkMode::kAllowlist || mode == NetworkMode::kPublic;
   }
 
+  /// Throws Invalid if the rules can't be enforced together, or with this synthetic range.
+  void check() const;
+
+  /// Each takes listening sockets in the sandbox's network.
+  static constexpr std::size_t kMaxLoopbackPorts = 256;
+
   NetworkMode mode = NetworkMode::kAllowlist;
   std::vector<Rule> rules;  ///< Of every kind.
   bool proxy_env = false;
@@ -47,7 +53,7 @@ struct LinkAddresses {
   static constexpr std::uint16_t kHttpProxyPort = 3128;
   static constexpr std::uint16_t kSocksProxyPort = 1080;
 
-  Address gateway;  ///< The range's first address: DNS, and the proxies of --proxy-env.
+  Address gateway;  ///< The range's first host address (.1): DNS, and the proxies of --proxy-env.
   Address sandbox;  ///< Its second. Names get the rest.
   Address gateway_v6;
   Address sandbox_v6;

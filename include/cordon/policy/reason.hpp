@@ -23,6 +23,7 @@ enum class Reason : std::uint8_t {
   kDeniedByRule,
   kPrivateAddress,
   kForbiddenAddress,
+  kSyntheticAddress,
   kNoNetwork,
   kInvalidHost,
   kNotTcp,
@@ -44,6 +45,9 @@ Verdict verdict_of(Reason reason);
 /// The words of reports: "allowed", "not-listed".
 std::string_view code_of(Verdict verdict);
 std::string_view code_of(Reason reason);
+
+/// The flag and rule that would lift a refusal, ready to paste in a shell, or "" if none would.
+std::string allowing_flag(const Destination& destination, Reason reason);
 
 /// What happened and what to do, as in "blocked github.com:22 (port not listed); allow it with
 /// --allow github.com:22". Port 0 stands for a name that was only looked up. `detail` is added in

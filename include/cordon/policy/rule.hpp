@@ -26,6 +26,9 @@ enum class RuleKind {
   kUpstreamResolves,  ///< Grants nothing: selects the names that a proxy resolves.
 };
 
+/// The flag that takes rules of this kind: "--allow".
+std::string_view flag_of(RuleKind kind);
+
 struct AnyHost {
   auto operator<=>(const AnyHost&) const = default;
 };
@@ -49,6 +52,12 @@ struct Rule {
   bool matches(const Destination& destination) const;
   /// Whether this rule matches every host, port and path that `other` matches.
   bool covers(const Rule& other) const;
+  /// The addresses that the host stands for: a block, both loopback addresses for "localhost" and
+  /// the names below it, and none for any other name.
+  std::vector<Prefix> blocks() const;
+  /// Whether the host is loopback and nothing else.
+  bool is_loopback() const;
+  bool grants() const { return kind != RuleKind::kDeny && kind != RuleKind::kUpstreamResolves; }
   /// The canonical spelling, which parses to the same rule.
   std::string text() const;
 

@@ -1,0 +1,117 @@
+#include "cordon/policy/reason.hpp"
+
+#include <iterator>
+
+#include "cordon/policy/guard.hpp"
+
+namespace cordon::policy {
+namespace {
+
+using enum Reason;
+
+struct Wording {
+  Reason reason;
+  std::string_view code;
+  std::string_view cause;
+  std::string_view advice;  ///< For where no allow rule would help.
+};
+
+constexpr Wording kWordings[] = {
+    {kListed, "listed", "listed", ""},
+    {kPublic, "public", "public network", ""},
+    {kHostNetwork, "host-network", "the host's network", ""},
+    {kNotListed, "not-listed", "not listed", "no rule can allow that address"},
+    {kPortNotListed, "port-not-listed", "port not listed", "no rule can allow that address"},
+    {kDeniedByRule, "denied-by-rule", "denied by a rule",
+     "a deny beats every allow, so remove or narrow it"},
+    {kPrivateAddress, "private-address", "private address", ""},
+    {kForbiddenAddress, "forbidden-address", "link-local, metadata or other forbidden address",
+     "no rule can allow it"},
+    {kSyntheticAddress, "synthetic-address", "address inside --synthetic-range",
+     "connect by name or, if a real host has that address, choose another --synthetic-range"},
+    {kNoNetwork, "no-network", "no network", "--net none allows nothing, so use --net allowlist"},
+    {kInvalidHost, "invalid-host", "not a valid host name or address", ""},
+    {kNotTcp, "not-tcp", "not TCP", "only TCP leaves the sandbox"},
+    {kPathNotListed, "path-not-listed", "path not listed",
+     "its rules allow only plain HTTP under their paths, so add a rule for this one"},
+    {kNameMismatch, "name-mismatch", "the request names another host",
+     "connect to the host that the request names"},
+    {kMalformedRequest, "malformed-request", "malformed or ambiguous request", ""},
+    {kOverloaded, "overloaded", "too many connections or names",
+     "try again when some are no longer in use"},
+    {kLookupFailed, "lookup-failed", "the name did not resolve",
+     "check its spelling and this machine's DNS"},
+    {kUnreachable, "unreachable", "unreachable", ""},
+    {kTimedOut, "timed-out", "timed out", ""},
+    {kUpstreamFailed, "upstream-failed", "the upstream proxy failed", ""},
+};
+
+constexpr bool in_enum_order() {
+  std::size_t index = 0;
+  for (const Wording& wording : kWordings) {
+    if (static_cast<std::size_t>(wording.reason) != index++) return false;
+  }
+  return index == static_cast<std::size_t>(kUpstreamFailed) + 1;
+}
+static_assert(in_enum_order());
+
+const Wording& wording_of(Reason reason) { return kWordings[static_cast<std::size_t>(reason)]; }
+
+Scope apparent_scope(const Host& host) {
+  if (const auto* address = std::get_if<Address>(&host)) return scope_of(*address);
+  return std::get<HostName>(host).is_loopback() ? Scope::kLoopback : Scope::kPublic;
+}
+
+}  // namespace
+
+std::optional<Reason> reason_from(std::uint8_t number) {
+  if (number >= std::size(kWordings)) return std::nullopt;
+  return static_cast<Reason>(number);
+}
+
+Verdict verdict_of(Reason reason) {
+  if (reason < kNotListed) return Verdict::kAllowed;
+  return reason < kUnreachable ? Verdict::kDenied : Verdict::kFailed;
+}
+
+std::string_view code_of(Verdict verdict) {
+  if (verdict == Verdict::kAllowed) return "allowed";
+  return verdict == Verdict::kDenied ? "denied" : "failed";
+}
+
+std::string_view code_of(Reason reason) { return wording_of(reason).code; }
+
+std::string allowing_flag(const Destination& destination, Reason reason) {
+  const bool guarded =
+      reason == kPrivateAddress ||
+      (reason == kSyntheticAddress && std::holds_alternative<HostName>(destination.host));
+  if (!guarded && reason != kNotListed && reason != kPortNotListed) return "";
+  const Scope scope = apparent_scope(destination.host);
+  if (scope == Scope::kForbidden) return "";
+
+  std::string rule = destination.text();
+  if (destination.port == 0 && scope == Scope::kLoopback) rule += ":PORT";
+  // Names hold nothing that a shell acts on, but brackets are a pattern.
+  if (rule.starts_with('[')) rule = "'" + rule + "'";
+  return (guarded || scope != Scope::kPublic ? "--allow-private " : "--allow ") + rule;
+}
+
+std::string describe(const Destination& destination, Reason reason, std::string_view detail) {
+  const Wording& wording = wording_of(reason);
+  const Verdict verdict = verdict_of(reason);
+  std::string line = verdict == Verdict::kAllowed  ? "allowed "
+                     : verdict == Verdict::kDenied ? "blocked "
+                                                   : "cannot reach ";
+  line.append(destination.text()).append(" (").append(wording.cause);
+  if (!detail.empty()) line.append(": ").append(detail);
+  line += ')';
+
+  if (const std::string flag = allowing_flag(destination, reason); !flag.empty()) {
+    line += "; allow it with " + flag;
+  } else if (!wording.advice.empty()) {
+    line.append("; ").append(wording.advice);
+  }
+  return line;
+}
+
+}  // namespace cordon::policy

@@ -1,0 +1,218 @@
+#include <algorithm>
+
+#include "cordon/policy/guard.hpp"
+#include "cordon/policy/invalid.hpp"
+#include "cordon/policy/judge.hpp"
+#include "cordon/policy/rule.hpp"
+#include "text.hpp"
+
+namespace cordon::policy {
+namespace {
+
+constexpr std::size_t kLongestRule = 1024;
+constexpr auto kNone = std::string_view::npos;
+constexpr PortRange kHttp{80, 80};
+constexpr PortRange kHttps{443, 443};
+
+struct Parts {
+  std::string scheme;
+  std::string host;
+  std::optional<std::string_view> ports;
+  std::string_view path;
+};
+
+void split_authority(std::string_view text, Parts& parts) {
+  std::size_t colon = text.find(':');
+  if (text.starts_with('[')) {
+    colon = text.find(':', text.find(']'));
+  } else if (colon != text.rfind(':')) {
+    // Without brackets, only a prefix length shows where an IPv6 address ends.
+    colon = text.find(':', text.find('/'));
+  }
+  parts.host = text.substr(0, colon);
+  if (colon != kNone) parts.ports = text.substr(colon + 1);
+}
+
+Parts split(std::string_view text) {
+  Parts parts;
+  if (const std::size_t end = text.find("://"); end != kNone) {
+    parts.scheme = lower_case(text.substr(0, end));
+    if (parts.scheme != "http" && parts.scheme != "https") {
+      throw Invalid("only http:// and https:// are understood; write HOST:PORT");
+    }
+    text.remove_prefix(end + 3);
+    const std::size_t path = std::min(text.find_first_of("/?#"), text.size());
+    if (text.substr(path) != "/") parts.path = text.substr(path);
+    text = text.substr(0, path);
+  } else if (text.ends_with('/')) {
+    text.remove_suffix(1);
+  }
+  split_authority(text, parts);
+  return parts;
+}
+
+// Both "[2001:db8::/32]" and "[2001:db8::]/32" are in use.
+std::string without_brackets(std::string host) {
+  const std::size_t close = host.find(']');
+  if (host.starts_with('[') && close != kNone && has(host, ':') &&
+      (close + 1 == host.size() || host[close + 1] == '/')) {
+    host.erase(close, 1).erase(0, 1);
+  }
+  return host;
+}
+
+std::string why_no_host(std::string_view host) {
+  if (host.empty()) return "it names no host; write one, as in example.com:443";
+  if (const std::size_t slash = host.find('/'); slash != kNone) {
+    const auto base = Address::parse(host.substr(0, slash));
+    const auto length = whole_number<std::uint8_t>(host.substr(slash + 1));
+    if (!base || !length) return "a path needs its scheme; write http://HOST/PATH/, or HOST alone";
+    if (*length > Prefix::of(*base).length) return "the prefix is longer than the address";
+    return "the address has bits past the prefix length; write " +
+           Prefix::around(*base, *length).text();
+  }
+  if (host.starts_with('.')) return "for subdomains write *" + std::string(host);
+  if (has(host, '*')) return "* stands only for whole leading labels, as in *.example.com";
+  if (has(host, ' ')) return "it holds a space; separate rules with commas";
+  if (has(host, '[') || has(host, ':')) {
+    return "write an IPv6 address as in [2001:db8::1]:443, and anything else without brackets";
+  }
+  if (is_digit(host.front()) && parse_port(host)) {
+    return "a port needs its host; write HOST:" + std::string(host);
+  }
+  return "it is neither a host name nor an address; write it as in example.com or 192.0.2.7";
+}
+
+HostPattern parse_pattern(const std::string& written) {
+  if (written == "*") return AnyHost{};
+  const bool wildcard = written.starts_with("*.");
+  if (auto name = HostName::parse(ascii_spelling(written.substr(wildcard ? 2 : 0)))) {
+    if (wildcard) return Subdomains{std::move(*name)};
+    return std::move(*name);
+  }
+  const std::string bare = without_brackets(written);
+  if (const auto block = Prefix::parse(bare)) return *block;
+  throw Invalid(why_no_host(bare));
+}
+
+PortRange parse_ports(std::string_view text) {
+  if (text == "*") return {};
+  if (has(text, '/')) throw Invalid("a path needs its scheme; write http://HOST:PORT/PATH/");
+  const std::size_t dash = text.find('-');
+  const auto first = parse_port(text.substr(0, dash));
+  const auto last = dash == kNone ? first : parse_port(text.substr(dash + 1));
+  if (!first || !last || *first == 0 || *first > *last) {
+    throw Invalid("the port must be a number from 1 to 65535, a range such as 8000-8100, or *");
+  }
+  return {*first, *last};
+}
+
+std::vector<PortRange> ports_of(const Parts& parts, const Rule& rule) {
+  if (parts.ports) return {parse_ports(*parts.ports)};
+  if (!rule.grants()) return {PortRange{}};
+  if (parts.scheme.empty()) return {kHttp, kHttps};
+  return {parts.scheme == "http" ? kHttp : kHttps};
+}
+
+void check_path(const Parts& parts, const Rule& rule) {
+  if (parts.path.empty()) return;
+  const std::string mend = "; write " + rule.text() + " for the whole host";
+  if (rule.kind == RuleKind::kDeny) {
+    throw Invalid("a path can't be denied, since an origin has many spellings for it" + mend);
+  }
+  if (!rule.grants()) throw Invalid("a path has no bearing on a look-up" + mend);
+  if (parts.scheme == "https") {
+    throw Invalid("cordon decrypts nothing, so it can't see a path inside https" + mend);
+  }
+  if (has(parts.path, '*')) throw Invalid("a path is a prefix already; leave out the *");
+  const bool plain = std::ranges::all_of(
+      parts.path, [](char c) { return is_letter(c) || is_digit(c) || has("/-._~+=:@", c); });
+  const std::string prefix[] = {std::string(parts.path)};
+  if (!plain || parts.path.find("//") != kNone || !path_allowed(prefix, parts.path)) {
+    throw Invalid(
+        "a path holds only letters, digits and /-._~+=:@, with no query and no empty or dot "
+        "segment; shorten it to such a prefix");
+  }
+}
+
+void check_reach(const Rule& rule) {
+  if (std::holds_alternative<AnyHost>(rule.host) && rule.kind != RuleKind::kDeny) {
+    throw Invalid(rule.grants() ? "only --deny takes * as a host; for any public host use --net public"
+                                : "only --deny takes * as a host; name the hosts, as in *.example.com");
+  }
+  const std::vector<Prefix> blocks = rule.blocks();
+  if (blocks.empty() || rule.kind == RuleKind::kDeny) return;
+  if (!rule.grants()) throw Invalid("an address needs no look-up; name a host");
+
+  const bool lacks_port = rule.ports.size() != 1 || rule.ports.front() == PortRange{};
+  if (rule.is_loopback()) {
+    if (blocks.front() != Prefix::of(blocks.front().base)) {
+      throw Invalid("loopback is led in one address at a time; use --allow-private localhost:PORT");
+    }
+    if (rule.kind == RuleKind::kAllowPrivate && !lacks_port) return;
+    Rule mended = rule;
+    if (lacks_port) mended.ports = {{8080, 8080}};
+    throw Invalid(std::string("it is this machine's loopback, ") +
+                  (lacks_port ? "which needs a port; write one, as in" : "which is private; use") +
+                  " --allow-private " + mended.text());
+  }
+  const Scope scope = widest_scope_in(blocks.front());
+  if (scope > Scope::kPrivate) {
+    throw Invalid(
+        "no rule opens link-local, multicast, cloud metadata, tunnelled or unspecified addresses; "
+        "remove it");
+  }
+  if (scope == Scope::kPrivate && rule.kind == RuleKind::kAllow) {
+    throw Invalid("the address is not public; use --allow-private " + rule.text());
+  }
+}
+
+Rule read_rule(std::string_view text, RuleKind kind) {
+  if (text.size() > kLongestRule) throw Invalid("it is longer than 1024 bytes");
+  const Parts parts = split(text);
+  Rule rule{.kind = kind, .host = parse_pattern(parts.host)};
+  rule.ports = ports_of(parts, rule);
+  check_path(parts, rule);
+  rule.path = parts.path;
+  check_reach(rule);
+  return rule;
+}
+
+// Where "USER:PASSWORD@" ends, in a pasted URL or an scp-style address.
+std::size_t end_of_user(std::string_view text) {
+  const std::size_t scheme = text.find("://");
+  return text.substr(0, text.find('/', scheme == kNone ? 0 : scheme + 3)).rfind('@');
+}
+
+}  // namespace
+
+Rule Rule::parse(std::string_view text, RuleKind kind, std::string origin) {
+  text = trimmed(text);
+  const std::size_t at = end_of_user(text);
+  try {
+    if (at != kNone) throw Invalid("a rule takes no user or password; write HOST or HOST:PORT");
+    Rule rule = read_rule(text, kind);
+    rule.origin = std::move(origin);
+    return rule;
+  } catch (const Invalid& error) {
+    const std::string shown = at == kNone ? std::string(text) : "..." + std::string(text.substr(at));
+    throw Invalid("invalid rule " + in_quotes(shown) + (origin.empty() ? "" : " in " + origin) +
+                  ": " + error.what());
+  }
+}
+
+std::vector<Rule> Rule::parse_list(std::string_view text, RuleKind kind,
+                                   const std::string& origin) {
+  std::vector<Rule> rules;
+  for (std::size_t start = 0; start < text.size();) {
+    const std::size_t end = std::min(text.find(',', start), text.size());
+    const std::string_view item = trimmed(text.substr(start, end - start));
+    if (!item.empty()) rules.push_back(parse(item, kind, origin));
+    start = end + 1;
+  }
+  // An empty --deny "$LIST" is more likely a mistake than a wish.
+  if (rules.empty()) rules.push_back(parse("", kind, origin));
+  return rules;
+}
+
+}  // namespace cordon::policy

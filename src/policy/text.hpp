@@ -1,0 +1,50 @@
+#pragma once
+
+#include <algorithm>
+#include <charconv>
+#include <optional>
+#include <string>
+#include <string_view>
+
+// What the module's parsers share. <cctype> follows the locale, which a rule must not.
+namespace cordon::policy {
+
+inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
+inline bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
+inline bool is_ascii(char c) { return static_cast<unsigned char>(c) < 0x80; }
+inline bool is_control(char c) { return static_cast<unsigned char>(c) < 0x20 || c == 0x7f; }
+inline bool has(std::string_view text, char c) { return text.find(c) != std::string_view::npos; }
+
+inline std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) {
+    if (is_letter(c)) c |= 0x20;
+  }
+  return lower;
+}
+
+inline std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
+  return text.substr(0, text.find_last_not_of(kSpace) + 1);
+}
+
+/// Digits and nothing else.
+template <typename Unsigned>
+std::optional<Unsigned> whole_number(std::string_view text, int base = 10) {
+  Unsigned value = 0;
+  const char* end = text.data() + text.size();
+  const auto result = std::from_chars(text.data(), end, value, base);
+  if (result.ec != std::errc{} || result.ptr != end) return std::nullopt;
+  return value;
+}
+
+/// A user's value for a message: in quotes, bounded, and without the NUL that would end what().
+inline std::string in_quotes(std::string_view text) {
+  constexpr std::size_t kLongest = 120;
+  std::string shown = "\"";
+  for (const char c : text.substr(0, kLongest)) shown += c == '\0' ? "\\x00" : std::string(1, c);
+  return shown + (text.size() > kLongest ? "...\"" : "\"");
+}
+
+}  // namespace cordon::policy
