@@ -50,10 +50,9 @@ class Limiter {
   int cgroup() const;
   /// The size for the sandbox's tmpfs, or 0 for the kernel's default.
   std::uint64_t scratch_size() const;
-  /// In init, inside the new user namespace: sets the rlimits that the command inherits.
-  void apply_inside() const;
 
-  /// Init exists: starts what can run beside its set-up, such as a request to systemd.
+  /// Init exists: starts what can run beside its set-up, such as a request to systemd. That takes
+  /// milliseconds, so init should have all else that it waits for.
   void adopt(pid_t init);
   /// Blocks until the limits are in force on init, which waits for that. Returns whether it has a
   /// cgroup of its own. Throws as the constructor does.
@@ -64,6 +63,8 @@ class Limiter {
 
   /// The command runs. Takes the sandbox's procfs and tmpfs, and starts the watchdog if one is due.
   void watch(sys::Fd proc, sys::Fd scratch);
+  /// In init, once the command has ended and before what it left behind is killed.
+  void count_leftovers() const;
   /// Init has ended.
   Consumption finish();
 

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Reading what procfs and cgroupfs print.
+namespace cordon::sandbox {
+
+/// The parts between separators, without the empty ones.
+std::vector<std::string_view> fields_of(std::string_view text, char separator);
+
+/// The number on the first line that starts with `key`, which includes its colon or space.
+std::optional<std::uint64_t> number_after(std::string_view text, std::string_view key);
+
+/// The names in a directory, bar "." and "..". None if it can't be read.
+std::vector<std::string> names_in(int directory, const std::string& path);
+
+}  // namespace cordon::sandbox

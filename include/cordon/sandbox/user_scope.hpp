@@ -1,0 +1,44 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "cordon/sandbox/cgroup.hpp"
+#include "cordon/sys/process.hpp"
+
+namespace cordon::sandbox {
+
+/// A transient, delegated scope from the user's systemd. A login session's cgroup belongs to root,
+/// as does every ancestor that it shares with the user's own tree, so only systemd can move a
+/// process from one to the other.
+class UserScope {
+ public:
+  /// The cgroup that holds the user's sessions and the user's systemd.
+  static Cgroup slice();
+  /// Whether the user's systemd has a socket.
+  static bool is_offered();
+
+  /// Connects, and waits for nothing. No thread may exist. Throws SetupError.
+  explicit UserScope(pid_t init);
+  ~UserScope();
+
+  /// Waits until init is in the scope, and returns its cgroup. Throws SetupError.
+  Cgroup await(std::chrono::microseconds patience);
+  /// A process that stays in the scope, or systemd would remove it, and the count of OOM kills with
+  /// it, as soon as init has ended. The supervisor stays in its session, to keep that open.
+  pid_t keeper() const { return keeper_.pid(); }
+
+ private:
+  class Bus;
+
+  pid_t init_;
+  std::string unit_;
+  sys::Child keeper_;
+  std::unique_ptr<Bus> bus_;
+};
+
+}  // namespace cordon::sandbox
