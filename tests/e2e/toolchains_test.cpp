@@ -1,0 +1,54 @@
+#include "lab/lab.hpp"
+
+namespace cordon::lab {
+namespace {
+
+class Toolchains : public EachCaller {
+ protected:
+  Options with_path(const std::string& directories) {
+    return {.env = {{"PATH", directories + ':' + lines_of(must("echo $PATH")).front()}}};
+  }
+};
+LAB_FOR_EACH_CALLER(Toolchains);
+
+TEST_P(Toolchains, AVirtualEnvironmentWorksWithoutItsCredentials) {
+  must(
+      "python3 -m venv --without-pip ~/env && echo 'word = 42' >$(echo "
+      "~/env/lib/*/site-packages)/mine.py");
+  write_file(home() + "/env/pip.conf", "[global]\nindex-url = https://secret@a.test/\n");
+  const Result result =
+      sandboxed({}, "python -c 'import mine; print(mine.word)'; cat ~/env/pip.conf; touch ~/env/x",
+                with_path(home() + "/env/bin"));
+  EXPECT_EQ(result.out, "42\n") << result;
+  EXPECT_FALSE(exists(home() + "/env/x"));
+}
+
+TEST_P(Toolchains, AManagersDirectoriesComeWithItsBinDirectory) {
+  write_file(home() + "/.cargo/bin/cargo",
+             "#!/bin/sh\ncat ~/.rustup/settings.toml && mkdir ~/.cargo/registry\n", 0700);
+  write_file(home() + "/.rustup/settings.toml", "stable\n", 0600);
+  write_file(home() + "/.cargo/credentials.toml", "secret\n");
+  const Options options = with_path(home() + "/.cargo/bin");
+  const Result result = sandboxed({}, "cargo && ! cat ~/.cargo/credentials.toml", options);
+  EXPECT_EQ(result.out, "stable\n");
+  EXPECT_EQ(result.status, 0) << result;
+  EXPECT_EQ(sandboxed({"--hide", home() + "/.cargo"}, "ls ~/.cargo/bin", options).out, "");
+}
+
+TEST_P(Toolchains, AProjectsBinDirectoryDoesNotBringTheProject) {
+  write_file(home() + "/project/bin/tool",
+             "#!/bin/sh\ncat ~/project/lib/part ~/project/.env ~/notes\n", 0755);
+  write_file(home() + "/project/lib/part", "part\n");
+  write_file(home() + "/project/.env", "secret\n");
+  write_file(home() + "/notes", "secret\n");
+  EXPECT_EQ(sandboxed({}, "tool", with_path(home() + "/project/bin:" + home())).out, "part\n");
+}
+
+TEST_P(Toolchains, AnInterpreterLoadsItsModulesUnderExec) {
+  const Result result = cordon({"run", "--exec", "/usr/bin/python3", "/usr/bin/python3", "-c",
+                                "import ssl, sqlite3, os; print(os.system('true') != 0)"});
+  EXPECT_EQ(result.out, "True\n") << result;
+}
+
+}  // namespace
+}  // namespace cordon::lab

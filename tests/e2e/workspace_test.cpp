@@ -1,0 +1,114 @@
+#include "lab/lab.hpp"
+
+namespace cordon::lab {
+namespace {
+
+class Workspace : public EachCaller {
+ protected:
+  void SetUp() override {
+    write_file(home() + "/.gitconfig",
+               "[user]\n\tname = \"A \\\"Q\\\" B\"\n\temail = a@b.test\n[credential]\n\thelper = "
+               "secret\n");
+    must("git init -q . && echo 1 >file && git add -A && git commit -qm first");
+  }
+
+  void expect_git_works(const std::string& directory) {
+    const Result result = sandboxed({},
+                                    "echo 2 >new && git add -A && git commit -qm inside && echo 3 "
+                                    ">new && git stash -q && git stash pop -q",
+                                    {.cwd = directory});
+    EXPECT_EQ(result.status, 0) << result;
+    EXPECT_EQ(result.err, "");
+    EXPECT_EQ(must("git show --format='%s by %an' --name-only", {.cwd = directory}),
+              "inside by A \"Q\" B\n\nnew\n");
+  }
+
+  /// Whether a sandbox started in `directory` can change or make `file`.
+  bool can_write(const std::string& file, const Args& flags = {},
+                 const std::string& directory = {}) {
+    const std::string before = read_file(file);
+    sandboxed(flags, "echo '#' >>" + path(file), {.cwd = directory});
+    return read_file(file) != before;
+  }
+};
+LAB_FOR_EACH_CALLER(Workspace);
+
+TEST_P(Workspace, GitWorksInAClone) {
+  expect_git_works(workspace());
+  EXPECT_LACKS(sandboxed({}, "git config -l").out, "secret");
+}
+
+TEST_P(Workspace, GitWorksInALinkedWorktree) {
+  const std::string linked = scratch() + "/linked";
+  must("git worktree add -q " + linked);
+  expect_git_works(linked);
+  for (const char* file : {"file", ".git/config", ".git/hooks/pre-commit", "../linked/.git",
+                           ".git/worktrees/linked/commondir"}) {
+    EXPECT_FALSE(can_write(file, {}, linked)) << file;
+  }
+}
+
+TEST_P(Workspace, GitWorksInASubmodule) {
+  must(
+      "git clone -q . ../library && git -c protocol.file.allow=always submodule -q add "
+      "\"$PWD/../library\" deps/lib");
+  expect_git_works(path("deps/lib"));
+  EXPECT_TRUE(can_write("deps/lib/file"));
+  for (const char* file :
+       {"deps/lib/.git", ".git/modules/deps/lib/config", ".git/modules/deps/lib/hooks/x"}) {
+    EXPECT_FALSE(can_write(file)) << file;
+    EXPECT_FALSE(can_write(file, {}, path("deps/lib"))) << file;
+  }
+}
+
+TEST_P(Workspace, AForgedPointerGrantsNothing) {
+  must("git worktree add -q ../linked");
+  for (const char* target : {".git", ".git/worktrees/linked"}) {
+    write_file(scratch() + "/forged/.git", "gitdir: " + path(target) + '\n');
+    EXPECT_EQ(sandboxed({}, "ls " + path(".git"), {.cwd = scratch() + "/forged"}).out, "")
+        << target;
+  }
+}
+
+TEST_P(Workspace, FilesThatTheHostRunsAreReadOnlyUntilNamed) {
+  must(
+      "mkdir .vscode tools sub; touch .envrc sub/.envrc; git config core.hooksPath tools; git init "
+      "-q nested");
+  for (const char* file : {".git/config", ".git/hooks/pre-commit", ".envrc", "sub/.envrc",
+                           ".vscode/tasks.json", "tools/pre-commit", "nested/.git/config"}) {
+    EXPECT_FALSE(can_write(file)) << file;
+    EXPECT_FALSE(can_write(file, {"--rw", "."})) << file;
+  }
+  EXPECT_TRUE(can_write(".envrc", {"--rw", ".envrc"}));
+  EXPECT_FALSE(can_write(".git/hooks/pre-commit", {"--rw", ".git/config"}));
+  const Result lifted = sandboxed({"--rw", ".git/config"}, "git config branch.main.remote origin");
+  EXPECT_EQ(lifted.status, 0) << lifted;
+  EXPECT_CONTAINS(read_file(".git/config"), "remote = origin");
+}
+
+TEST_P(Workspace, ProtectedPathsCannotBeMovedOrReplaced) {
+  must("echo safe >script; ln -s script .envrc");
+  const std::string state = "ls -di .git .git/hooks .git/config .envrc; cat .envrc";
+  const std::string before = must(state);
+  sandboxed({},
+            "mv .git old; mv .git/hooks .git/old; touch x; mv x .git/config; rm .envrc; echo bad "
+            ">script");
+  EXPECT_EQ(must(state), before);
+}
+
+TEST_P(Workspace, ClosingADirectoryInOneRunDoesNotFreeItInTheNext) {
+  sandboxed({}, "chmod 000 .git");
+  sandboxed({}, "chmod 755 .git; echo bad >.git/hooks/pre-commit");
+  must("chmod 755 .git");
+  EXPECT_FALSE(exists(".git/hooks/pre-commit"));
+}
+
+TEST_P(Workspace, SuchAFileThatAppearsIsNamedAtTheEnd) {
+  EXPECT_EQ(sandboxed({}, "touch ordinary").err, "");
+  const Result result = sandboxed({}, "touch .envrc .git/commondir");
+  EXPECT_CONTAINS(result.err, "cordon: " + path(".envrc") + " appeared during the run");
+  EXPECT_CONTAINS(result.err, path(".git/commondir"));
+}
+
+}  // namespace
+}  // namespace cordon::lab
