@@ -123,6 +123,7 @@ class Tender {
         tell(Kind::kStopped, WSTOPSIG(status));
         continue;
       }
+      launch_.limiter.count_leftovers();
       // Reaped here, the descendants count in the run's CPU time.
       while (::kill(-1, SIGKILL) == 0 && ::waitpid(-1, nullptr, __WALL) > 0) {
         while (::waitpid(-1, nullptr, __WALL | WNOHANG) > 0) {

@@ -113,7 +113,6 @@ class Init {
     const bool has_cgroup = await_status(launch_.supervisor, Kind::kLimited).status.value != 0;
     sys::check(::unshare(CLONE_NEWCGROUP), "create a cgroup namespace");
     if (has_cgroup) root_->mount_cgroup();
-    launch_.limiter.apply_inside();
   }
 
   void open_terminal(const TerminalSettings& settings) {
