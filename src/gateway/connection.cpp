@@ -26,6 +26,14 @@ std::string explain(const Refusal& refusal) {
   return policy::describe({*host, refusal.port}, refusal.reason, refusal.detail);
 }
 
+/// By name, a client on ::1 also reaches a server of the host's that listens on 127.0.0.1 alone.
+policy::Destination as_localhost(const policy::Judge& judge, const policy::Destination& dialled) {
+  const auto& address = std::get<policy::Address>(dialled.host);
+  if (!address.is_loopback() || (address.is_v4() && address.text() != "127.0.0.1")) return dialled;
+  const policy::Destination named{policy::HostName::parse("localhost").value(), dialled.port};
+  return judge.decide(named).allowed() ? named : dialled;
+}
+
 std::size_t leading_line_ends(std::string_view bytes) {
   return std::min(bytes.find_first_not_of("\r\n"), bytes.size());
 }
@@ -37,7 +45,8 @@ Connection::Connection(Context& context, sys::Fd client)
       client_(std::make_shared<Stream>(context.loop, context.traffic, std::move(client))) {}
 
 Task<> Connection::serve_transparent(policy::Destination dialled) {
-  const std::optional<Refusal> refusal = co_await open(std::move(dialled));
+  dialled = as_localhost(context_.judge, dialled);
+  const std::optional<Refusal> refusal = co_await open(dialled);
   if (refusal) co_return refuse_by_reset(*refusal);
   co_await relay();
 }

@@ -37,7 +37,9 @@ std::optional<Refusal> Screen::check_destination() const {
 
 std::optional<Refusal> Screen::check_claim(const std::optional<policy::Host>& claimed) const {
   if (!claimed) return refusal(Reason::kNameMismatch);
-  if (std::holds_alternative<policy::HostName>(destination_.host)) {
+  // "localhost" is one machine under many names, and is treated as the address that it is.
+  const auto* dialled = std::get_if<policy::HostName>(&destination_.host);
+  if (dialled != nullptr && !dialled->is_loopback()) {
     if (*claimed == destination_.host) return std::nullopt;
     return refusal(Reason::kNameMismatch, policy::host_text(*claimed));
   }

@@ -154,7 +154,7 @@ TEST_F(Relaying, TooManyConnectionsAreRefusedUntilOneEnds) {
   EXPECT_EQ(dial_name().read_to_end(), "");
   EXPECT_EQ(expect_refusal(), Reason::kOverloaded);
 
-  first = {};
+  first.client.reset();
   expect<control::Closed>();
   Link third = link();
   third.origin.write("hi");

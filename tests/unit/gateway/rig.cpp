@@ -1,10 +1,14 @@
 #include "rig.hpp"
 
 #include <arpa/inet.h>
+#include <net/if.h>
 #include <netinet/tcp.h>
+#include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <array>
+#include <bit>
 #include <csignal>
 
 #include "cordon/sys/channel.hpp"
@@ -15,7 +19,18 @@ namespace {
 
 namespace control = wire::control;
 
-constexpr const char* kFirstName = "127.77.0.3";
+constexpr const char* kFirstName = "198.18.0.3";
+
+/// A network of the program's own, whose loopback also has the first synthetic address.
+void enter_own_network() {
+  sys::check(::unshare(CLONE_NEWUSER | CLONE_NEWNET), "create a network namespace for the tests");
+  const sys::Fd socket(::socket(AF_INET, SOCK_DGRAM, 0));
+  ifreq loopback{.ifr_ifrn = {"lo"}, .ifr_ifru = {.ifru_flags = IFF_UP}};
+  sys::check(::ioctl(socket.get(), SIOCSIFFLAGS, &loopback), "bring loopback up");
+  const sockaddr_in address{AF_INET, 0, {::inet_addr(kFirstName)}};
+  ifreq alias{.ifr_ifrn = {"lo:1"}, .ifr_ifru = {.ifru_addr = std::bit_cast<sockaddr>(address)}};
+  sys::check(::ioctl(socket.get(), SIOCSIFADDR, &alias), "give loopback an address");
+}
 
 void be_patient(int socket) {
   const timeval minute{.tv_sec = 60};
@@ -90,6 +105,11 @@ void Peer::reset() {
   socket_.reset();
 }
 
+void Rig::SetUpTestSuite() {
+  static std::once_flag entered;
+  std::call_once(entered, enter_own_network);
+}
+
 Rig::~Rig() {
   abandon();
   if (served_.valid()) served_.wait();
@@ -114,8 +134,7 @@ void Rig::start(std::string_view allow, std::string_view deny) {
   if (const auto at = rules.find("PORT"); at != rules.npos) {
     rules.replace(at, 4, std::to_string(name_port_));
   }
-  policy::NetworkPolicy network{.rules = policy::Rule::parse_list(rules, policy::RuleKind::kAllow),
-                                .synthetic_range = policy::Prefix::parse("127.77.0.0/16").value()};
+  policy::NetworkPolicy network{.rules = policy::Rule::parse_list(rules, policy::RuleKind::kAllow)};
   if (!deny.empty()) network.rules.push_back(policy::Rule::parse(deny, policy::RuleKind::kDeny));
   judge_.emplace(std::move(network));
   served_ = std::async(std::launch::async, serve, std::cref(*judge_), std::move(sockets), limits_);

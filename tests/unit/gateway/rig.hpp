@@ -16,7 +16,7 @@ namespace cordon::gateway {
 /// A blocking socket. A read that waits for a minute fails.
 class Peer {
  public:
-  explicit Peer(sys::Fd socket = {});
+  explicit Peer(sys::Fd socket);
 
   int fd() const { return socket_.get(); }
   bool write(std::string_view bytes) const;
@@ -42,8 +42,10 @@ struct Link {
 };
 
 /// The real gateway on a thread and on loopback. The test plays supervisor, client and origin.
-/// Synthetic addresses are loopback addresses here, so dialling one needs no steering.
 class Rig : public testing::Test {
+ public:
+  static void SetUpTestSuite();
+
  protected:
   ~Rig() override;
 
