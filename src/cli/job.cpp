@@ -32,7 +32,7 @@ Command job_command() {
               "cordon job ci.json\n"
               "cordon job --step test ci.json\n"
               "cordon job --ceiling /etc/ci.json --fail-on-denied --junit junit.xml ci.json",
-          .flags = job_flags({{"--step", "", "NAME", "run only this step (repeatable)", "Steps"}}),
+          .flags = job_flags({{"--step", "", "NAME", "Run only this step (repeatable)", "Steps"}}),
           .main = run_job};
 }
 

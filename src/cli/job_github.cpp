@@ -61,8 +61,8 @@ Command github_step_command() {
               "shell: cordon github-step --profile npm {0}\n"
               "shell: cordon github-step --output version -- python3 {0}",
           .flags = job_flags({
-              {"--output", "", "NAME", "hand this step output to the runner (repeatable)", "Step"},
-              {"--no-declared-env", "", "", "pass only the variables that -e names", "Step"},
+              {"--output", "", "NAME", "Hand this step output to the runner (repeatable)", "Step"},
+              {"--no-declared-env", "", "", "Pass only the variables that -e names", "Step"},
           }),
           .wraps_command = true,
           .main = run_step};

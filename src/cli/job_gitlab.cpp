@@ -220,11 +220,11 @@ int drive(const Arguments& arguments) {
 
 Command gitlab_driver_command() {
   std::vector<Flag> flags = {
-      {"--state", "", "DIR", "where builds and caches are kept (default: ~/.local/state/cordon)",
+      {"--state", "", "DIR", "Where builds and caches are kept (default: ~/.local/state/cordon)",
        "Runner"},
-      {"--transfer-allow", "", "RULE", "a further host for sources, caches and artifacts",
+      {"--transfer-allow", "", "RULE", "A further host for sources, caches and artifacts",
        "Runner"},
-      {"--fail-on-denied", "", "", "fail if a stage tried a forbidden host", "Runner"},
+      {"--fail-on-denied", "", "", "Fail if a stage tried a forbidden host", "Runner"},
   };
   for (const Flag& flag : policy_flags()) flags.push_back(flag);
   return {.name = "gitlab-driver",

@@ -12,13 +12,13 @@ namespace {
 constexpr std::string_view kResults = "Results";
 
 constexpr Flag kFlags[] = {
-    {"--fail-on-denied", "", "", "fail if a step tried a forbidden host", kResults},
-    {"--report", "", "FILE", "write a JSON report", kResults},
-    {"--junit", "", "FILE", "write a JUnit report", kResults},
-    {"--summary", "", "FILE", "write a Markdown summary (default: GitHub's step summary)",
+    {"--fail-on-denied", "", "", "Fail if a step tried a forbidden host", kResults},
+    {"--report", "", "FILE", "Write a JSON report", kResults},
+    {"--junit", "", "FILE", "Write a JUnit report", kResults},
+    {"--summary", "", "FILE", "Write a Markdown summary (default: GitHub's step summary)",
      kResults},
-    {"--quiet", "-q", "", "don't print refusals as they happen", kResults},
-    {"--verbose", "-v", "", "print connections and set-up times", kResults},
+    {"--quiet", "-q", "", "Don't print refusals as they happen", kResults},
+    {"--verbose", "-v", "", "Print connections and set-up times", kResults},
 };
 
 job::Reports::Paths report_paths(const Arguments& arguments) {

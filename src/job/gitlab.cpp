@@ -20,16 +20,27 @@ bool grants(const Rule& rule) {
   return rule.kind != RuleKind::kDeny && rule.kind != RuleKind::kUpstreamResolves;
 }
 
-void set_mode(Layer& layer, const std::string& value, const std::string& origin) {
-  if (value == "none") {
-    layer.mode = {NetworkMode::kNone, origin};
+/// A merged layer still has the settings that its mode overrode. They must not come back to life
+/// under another mode.
+void drop_ineffective(Layer& layer) {
+  const NetworkMode mode = layer.mode ? layer.mode->value : NetworkMode::kAllowlist;
+  if (mode == NetworkMode::kPublic) {
+    std::erase_if(layer.rules, [](const Rule& rule) { return rule.kind == RuleKind::kAllow; });
+  } else if (mode != NetworkMode::kAllowlist) {
     layer.rules.clear();
+    layer.upstream.reset();
+    layer.synthetic_range.reset();
     layer.publish.clear();
     layer.publish_from.clear();
     layer.proxy_env.reset();
-    layer.upstream.reset();
     layer.advertise_host.reset();
-    layer.synthetic_range.reset();
+  }
+}
+
+void set_mode(Layer& layer, const std::string& value, const std::string& origin) {
+  if (value == "none") {
+    layer.mode = {NetworkMode::kNone, origin};
+    drop_ineffective(layer);
   } else if (value == "allowlist") {
     layer.mode = {NetworkMode::kAllowlist, origin};
   } else {
@@ -52,6 +63,7 @@ void allow_only(Layer& layer, const std::string& value, const std::string& origi
 }
 
 void deny_too(Layer& layer, const std::string& value, const std::string& origin) {
+  if (layer.mode && layer.mode->value == NetworkMode::kNone) return;
   for (const Rule& rule : Rule::parse_list(value, RuleKind::kDeny, origin))
     layer.rules.push_back(rule);
 }
@@ -108,6 +120,7 @@ bool is_transfer_stage(std::string_view stage) {
 }
 
 Layer for_transfer(Layer runner, const GitLabJob& job, const std::vector<Rule>& others) {
+  drop_ineffective(runner);
   if (runner.mode && runner.mode->value == NetworkMode::kHost) return runner;
   if (runner.mode && runner.mode->value == NetworkMode::kNone) runner.mode.reset();
   runner.rules.push_back(
@@ -122,7 +135,7 @@ std::optional<Layer> as_job_asks(const Layer& runner, const policy::Environment&
     const std::string name(variable.name);
     const auto found = environment.find(std::string(kJobPrefix) + name);
     if (found == environment.end() || found->second.empty()) continue;
-    if (!layer) layer = runner;
+    if (!layer) drop_ineffective(layer.emplace(runner));
     try {
       variable.apply(*layer, found->second, name);
     } catch (const policy::Invalid& invalid) {

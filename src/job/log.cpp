@@ -1,6 +1,5 @@
 #include "cordon/job/log.hpp"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -9,6 +8,7 @@
 
 #include "cordon/sys/file.hpp"
 #include "cordon/sys/message.hpp"
+#include "same_file.hpp"
 
 namespace cordon::job {
 namespace {
@@ -18,13 +18,6 @@ constexpr std::size_t kTailSize = 16 << 10;
 bool is_true(const char* variable) {
   const char* value = std::getenv(variable);
   return value != nullptr && std::string_view(value) == "true";
-}
-
-bool same_file(int one, int other) {
-  struct stat a{};
-  struct stat b{};
-  return ::fstat(one, &a) == 0 && ::fstat(other, &b) == 0 && a.st_dev == b.st_dev &&
-         a.st_ino == b.st_ino;
 }
 
 /// GitHub decodes %0A and its like in a command's data.

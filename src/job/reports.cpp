@@ -2,10 +2,12 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <exception>
 
 #include "cordon/sys/error.hpp"
 #include "cordon/sys/file.hpp"
+#include "same_file.hpp"
 
 namespace cordon::job {
 namespace {
@@ -19,15 +21,28 @@ bool rewritable(const OutputFile& file) {
 }  // namespace
 
 Reports::Reports(const Paths& paths, const std::string& workspace) {
-  if (paths.json) reports_.push_back({OutputFile(*paths.json, workspace, "--report"), to_json});
-  if (paths.junit) reports_.push_back({OutputFile(*paths.junit, workspace, "--junit"), to_junit});
+  if (paths.json) add({OutputFile(*paths.json, workspace, "--report"), to_json});
+  if (paths.junit) add({OutputFile(*paths.junit, workspace, "--junit"), to_junit});
   if (!paths.summary) return;
   OutputFile file(
       *paths.summary, workspace, "--summary",
       paths.append_summary ? OutputFile::Existing::kKeep : OutputFile::Existing::kTruncate);
   std::string earlier = rewritable(file) ? sys::read_file(file.path()).value_or("") : "";
   if (!earlier.empty()) earlier += "\n\n";
-  reports_.push_back({std::move(file), to_markdown, earlier});
+  add({std::move(file), to_markdown, earlier});
+}
+
+void Reports::add(Report report) {
+  if (!report.file.path().empty() && written_through(report.file.fd())) {
+    throw sys::SetupError("open " + report.file.path(), "two reports name it",
+                          "give each its own file");
+  }
+  reports_.push_back(std::move(report));
+}
+
+bool Reports::written_through(int fd) const {
+  return std::ranges::any_of(reports_,
+                             [&](const Report& report) { return same_file(fd, report.file.fd()); });
 }
 
 std::vector<std::string> Reports::paths() const {

@@ -1,5 +1,9 @@
 #include "cordon/job/runner.hpp"
 
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "cordon/sys/error.hpp"
 #include "step_process.hpp"
 
 namespace cordon::job {
@@ -55,6 +59,13 @@ policy::Policy Runner::policy_of(const Step& step) const {
   layers.insert(layers.end(), terms_.layers.begin(), terms_.layers.end());
   try {
     policy::Policy policy = config::resolve(layers, terms_.ceilings, terms_.surroundings);
+    for (const int fd : policy.keep_fds) {
+      // What is close-on-exec is the job's own, such as the directory that holds its caches.
+      if (::fcntl(fd, F_GETFD) != 0 || reports_.written_through(fd)) {
+        throw policy::Invalid("cannot keep descriptor " + std::to_string(fd) +
+                              ": the caller did not open it, or it leads to a report");
+      }
+    }
     if (terms_.complete) terms_.complete(policy);
     return policy;
   } catch (const policy::Invalid& invalid) {
@@ -73,6 +84,13 @@ supervisor::RunRequest Runner::request_for(const Step& step) const {
   for (const std::string& name : step.secrets) {
     if (!terms_.surroundings.environment.contains(name) && !policy.env.set.contains(name)) {
       policy.notes.push_back("the secret " + name + " is not set");
+    }
+  }
+  // A root caller's --user is real on the host.
+  if (::geteuid() == 0) {
+    const policy::UserIds owner = policy.user.value_or(policy::UserIds{0, ::getegid()});
+    for (const auto& [name, source] : caches_) {
+      sys::check(::lchown(source.c_str(), owner.uid, owner.gid), "hand over the cache ~/" + name);
     }
   }
   // A step that could reach this directory could swap a cache for a link.

@@ -94,6 +94,17 @@ TEST_P(JobIsolation, AStepCannotTurnALaterStepsDirectoryIntoALink) {
   EXPECT_EQ(result.out, "");
 }
 
+TEST_F(JobFlow, AJobFileCannotKeepTheJobsOwnDescriptors) {
+  const auto keeping = [&](int fd, const std::string& flags) {
+    write_file("ci.json", steps(R"({"run": "echo ran", "policy": {"keepFds": [)" +
+                                std::to_string(fd) + "]}}"));
+    return sh("cordon job " + flags + " ci.json 3>three").out;
+  };
+  EXPECT_EQ(keeping(3, ""), "ran\n");
+  EXPECT_EQ(keeping(3, "--report /dev/fd/3"), "");
+  for (int fd = 4; fd < 16; ++fd) EXPECT_EQ(keeping(fd, "--report report.json"), "") << fd;
+}
+
 TEST_F(JobAsRoot, CachesWorkUnderAnotherUser) {
   const Result result = job(steps(R"({"run": "echo kept >~/.cache/f"}, {"run": "cat ~/.cache/f"})"),
                             {"--user", "4242", "--workspace", "none"});

@@ -45,6 +45,8 @@ Command run_command();
 Command learn_command();
 Command explain_command();
 Command job_command();
+Command github_step_command();
+Command gitlab_driver_command();
 Command doctor_command();
 Command profiles_command();
 

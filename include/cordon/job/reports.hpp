@@ -24,6 +24,8 @@ class Reports {
 
   /// For RunRequest::guarded_files.
   std::vector<std::string> paths() const;
+  /// Whether `fd` leads to one of the files.
+  bool written_through(int fd) const;
   /// Writes those that can be written again, in case the process doesn't live to the end.
   void draft(const JobResult& result) const;
   /// Writes every one that it can, then throws SetupError if one failed.
@@ -35,6 +37,8 @@ class Reports {
     std::string (*format)(const JobResult&);
     std::string earlier_content;
   };
+
+  void add(Report report);
 
   std::vector<Report> reports_;
 };
