@@ -102,7 +102,7 @@ class Driver {
     request.command = {"bash", *path};
 
     const supervisor::Report report = supervisor::run(request);
-    if (report.error) throw Invalid(stage + " could not start");
+    if (report.error) throw Invalid("the sandbox of " + stage + " failed");
     if (report.exit_code != 0) {
       throw BuildFailure(stage + " ended with exit code " + std::to_string(report.exit_code),
                          report.exit_code);

@@ -17,15 +17,10 @@ constexpr std::size_t kMaxNameBytes = 200;
 
 bool blank(std::string_view text) { return text.find_first_not_of(" \t\r\n") == std::string::npos; }
 
-const std::string& word(const JsonValue& value) {
-  if (value.string().find('\0') != std::string::npos) value.fail("contains a NUL character");
-  return value.string();
-}
-
 std::string name_in(const JsonValue& object, const std::string& otherwise) {
   const JsonValue* name = object.find("name");
   if (name == nullptr) return otherwise;
-  if (blank(word(*name))) name->fail("is empty");
+  if (blank(name->string())) name->fail("is empty");
   if (name->string().size() > kMaxNameBytes) {
     name->fail("is longer than " + std::to_string(kMaxNameBytes) + " bytes");
   }
@@ -45,8 +40,8 @@ const std::vector<JsonValue>& at_most(std::size_t most, const JsonValue& list) {
 std::vector<std::string> command_of(const JsonValue& run) {
   std::vector<std::string> command;
   if (run.type() == JsonValue::Type::kArray) {
-    for (const JsonValue& item : run.items()) command.push_back(word(item));
-  } else if (!blank(word(run))) {
+    command = run.strings();
+  } else if (!blank(run.string())) {
     command = {"/bin/sh", "-e", "-c", run.string()};
   }
   if (command.empty()) run.fail("is empty; give a shell command, or a program and its arguments");
@@ -55,7 +50,7 @@ std::vector<std::string> command_of(const JsonValue& run) {
 
 /// "~/.cargo/registry/" becomes ".cargo/registry".
 std::string cache_of(const JsonValue& value) {
-  const std::string& text = word(value);
+  const std::string& text = value.string();
   const std::string path = text.substr(0, text.find_last_not_of('/') + 1) + '/';
   const auto has = [&](std::string_view part) { return path.find(part) != std::string::npos; };
   if (!path.starts_with("~/") || path == "~/" || has("/../") || has("/./") || has("//")) {
@@ -87,7 +82,7 @@ config::Layers policy_in(const JsonValue& object, const config::Surroundings& su
 void add_secrets(const JsonValue& list, Step& step) {
   config::Layer& layer = step.layers.emplace_back();
   for (const JsonValue& item : list.items()) {
-    const std::string& name = word(item);
+    const std::string& name = item.string();
     // What stands here by mistake may be the secret itself, so the message leaves it out.
     if (name.empty() || name.find_first_of("=*$ ") != std::string::npos) {
       item.fail(R"(is not a variable's name; write it like "NPM_TOKEN")");

@@ -119,7 +119,7 @@ StepResult Runner::attempt(const Step& step) {
     log_.say(error.what());
     outcome = {.status = Status::kFailed,
                .exit_code = supervisor::kExitFailure,
-               .problem = "could not start"};
+               .problem = "sandbox error"};
   }
   log_.flush();
   if (terms_.sections) log_.close_section();

@@ -20,7 +20,7 @@ std::string problem_of(const supervisor::Report& report) {
     case supervisor::Outcome::kOom:
       return "out of memory";
     case supervisor::Outcome::kSetupFailed:
-      return "could not start";
+      return "sandbox error";
     case supervisor::Outcome::kSignaled:
       return "signal " + std::to_string(report.signal.value_or(0));
     case supervisor::Outcome::kExited:

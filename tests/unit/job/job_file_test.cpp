@@ -45,7 +45,7 @@ TEST(JobFile, AMistakeIsNamedWithItsPlace) {
       {R"({"steps": [{"name": "a"}]})", "run"},
       {R"({"steps": [{"run": " "}]})", "is empty"},
       {R"({"steps": [{"run": []}]})", "is empty"},
-      {R"({"steps": [{"run": "a\u0000b"}]})", "NUL"},
+      {R"({"steps": [{"run": "a\u0000b"}]})", "u0000"},
       {R"({"steps": [{"run": "a", "continueOnErorr": true}]})", "continueOnError"},
       {R"({"steps": [{"run": "a", "always": "yes"}]})", "always"},
       {R"({"steps": [{"run": "a", "secrets": ["A=b"]}]})", "not a variable's name"},
