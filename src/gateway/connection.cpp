@@ -122,7 +122,8 @@ Task<Opening> Connection::read_opening() {
       std::string fresh(client_->buffered().substr(sent_early_));
       sent_early_ += fresh.size();
       Task<bool> writing = origin_->stream().write(std::move(fresh));
-      if (!co_await std::move(writing)) co_return Opening::kUndecided;
+      const bool written = co_await std::move(writing);
+      if (!written) co_return Opening::kUndecided;
       flow = co_await client_->read_more();
     }
     // Some servers take the end of the stream for the end of a line.

@@ -93,15 +93,15 @@ bool Control::send_queued() {
 }
 
 Task<> Control::drain() {
-  while (!send_queued()) {
-    if (!co_await channel_.writable()) co_return;
-  }
-  draining_ = false;
+  bool open = true;
+  while (open && !send_queued()) open = co_await channel_.writable();
+  draining_ = !open;
 }
 
 Task<> Control::await_room() {
-  while (queue_.size() >= queue_limit_) {
-    if (!co_await channel_.writable()) co_return;
+  bool open = true;
+  while (open && queue_.size() >= queue_limit_) {
+    open = co_await channel_.writable();
     send_queued();
   }
 }

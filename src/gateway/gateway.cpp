@@ -75,7 +75,8 @@ class Gateway {
   }
 
   Task<> attend(Source& source) {
-    while (co_await source.socket.readable()) {
+    Socket& socket = source.socket;
+    while (co_await socket.readable()) {
       co_await control_.await_room();
       // Without a descriptor to accept into, the listener stays readable.
       if (!take_batch(source) && errno != EAGAIN) co_await loop_.pause(kDescriptorPause);

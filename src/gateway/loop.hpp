@@ -15,6 +15,8 @@
 
 namespace cordon::gateway {
 
+/// g++ 12.2 corrupts a coroutine that has co_await in a condition and no variable in its outermost
+/// scope (GCC bug 106188), and mishandles temporaries in an awaited call: name both.
 template <typename Result = void>
 using Task = asio::awaitable<Result>;
 

@@ -44,17 +44,17 @@ bool Origin::expect_response(const http::Request& request) {
 }
 
 Task<bool> Origin::await_responses(std::size_t count) {
-  while (following_ && expected_.size() > count) {
-    if (!co_await answered_.wait()) co_return false;
-  }
-  co_return following_;
+  bool running = true;
+  while (running && following_ && expected_.size() > count) running = co_await answered_.wait();
+  co_return running && following_;
 }
 
 /// Gives kInvalid at the first byte that can't be followed, which stays buffered.
 Task<Flow> Origin::forward_responses() {
   constexpr int kSwitchingProtocols = 101;
   while (!switched_) {
-    if (!co_await stream_.await_input()) co_return Flow::kReadFailed;
+    const bool readable = co_await stream_.await_input();
+    if (!readable) co_return Flow::kReadFailed;
     if (expected_.empty()) break;
     const Expected expected = expected_.front();
     const wire::Parsed<Outline> head = outline_response(stream_.buffered(), expected.method);
@@ -112,7 +112,8 @@ Task<> Origin::pass_on(Flow flow, Stream& to, const bool& other_runs, Event& oth
 
 Task<> Origin::watch_client(std::shared_ptr<Origin> self) {
   if (!self->answering_) co_return;
-  if (co_await self->client_->await_reset()) co_await self->conclude(Flow::kReadFailed);
+  const bool was_reset = co_await self->client_->await_reset();
+  if (was_reset) co_await self->conclude(Flow::kReadFailed);
 }
 
 void Origin::dismiss() {

@@ -39,13 +39,14 @@ Task<bool> Stream::await_input() {
 
 // Every read follows a wait, even where bytes are ready, so that no connection can hold the loop.
 Task<Flow> Stream::read_more(Deadline deadline) {
+  char* scratch = traffic_.scratch.get();
   while (co_await socket_.readable(deadline)) {
     const bool scarce = traffic_.held >= traffic_.held_limit;
     if (scarce && buffered_.size() >= kScarceReadSize) co_return Flow::kOverloaded;
     const std::size_t wanted = scarce ? kScarceReadSize - buffered_.size() : kReadSize;
-    const long count = ::recv(socket_.fd(), traffic_.scratch.get(), wanted, MSG_DONTWAIT);
+    const long count = ::recv(socket_.fd(), scratch, wanted, MSG_DONTWAIT);
     if (count > 0) {
-      buffered_.append(traffic_.scratch.get(), count);
+      buffered_.append(scratch, count);
       traffic_.held += count;
       bytes_read_ += count;
       co_return Flow::kOk;
