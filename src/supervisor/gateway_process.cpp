@@ -120,13 +120,13 @@ class GatewayProcess {
 
 // What needs nothing of the sandbox comes first, and overlaps with init's own set-up.
 constexpr sandbox::Step<GatewayProcess> kSetup[] = {
-    {"gateway: close inherited descriptors", &GatewayProcess::leave_caller},
-    {"gateway: create the proxy namespace", &GatewayProcess::enter_namespaces},
-    {"gateway: open its sockets", &GatewayProcess::listen},
-    {"gateway: steer connections", &GatewayProcess::steer},
-    {"gateway: wait for the sandbox's network", &GatewayProcess::await_sandbox},
-    {"gateway: create the link", &GatewayProcess::link},
-    {"gateway: confine itself", &GatewayProcess::confine},
+    {"close inherited descriptors", &GatewayProcess::leave_caller},
+    {"create the proxy namespace", &GatewayProcess::enter_namespaces},
+    {"open its sockets", &GatewayProcess::listen},
+    {"steer connections", &GatewayProcess::steer},
+    {"wait for the sandbox's network", &GatewayProcess::await_sandbox},
+    {"create the link", &GatewayProcess::link},
+    {"confine itself", &GatewayProcess::confine},
 };
 
 }  // namespace
