@@ -79,6 +79,14 @@ foreach(source IN LISTS e2e_sources)
   target_link_libraries(e2e PRIVATE ${name}_objects)
 endforeach()
 
+file(GLOB stress_sources CONFIGURE_DEPENDS stress/*.cpp)
+lab_tests(stress_objects ${stress_sources})
+lab_program(stress)
+target_link_libraries(stress PRIVATE stress_objects lab_main)
+
+file(GLOB bench_sources CONFIGURE_DEPENDS bench/*.cpp)
+lab_program(bench ${bench_sources})
+
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/CMakeLists.txt)
   add_subdirectory(fuzz)
 endif()

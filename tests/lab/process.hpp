@@ -113,6 +113,9 @@ std::vector<ProcessInfo> descendants_of(pid_t ancestor);
 /// Waits for processes() to become empty, and returns what is left.
 std::vector<ProcessInfo> survivors(Duration limit = 10s);
 
+/// A number from /proc/PID/FILE, such as "Pss:" of "smaps_rollup" (in KiB). 0 if it has ended.
+long proc_figure(pid_t pid, const std::string& file, const std::string& label);
+
 /// Polls until `condition` holds; false if time runs out.
 bool wait_until(const std::function<bool()>& condition, Duration limit = kPatience);
 

@@ -54,6 +54,12 @@ std::vector<ProcessInfo> survivors(Duration limit) {
   return processes();
 }
 
+long proc_figure(pid_t pid, const std::string& file, const std::string& label) {
+  const std::string text = sys::read_file("/proc/" + std::to_string(pid) + "/" + file).value_or("");
+  const std::size_t at = text.find("\n" + label);
+  return at == std::string::npos ? 0 : std::stol(text.substr(at + 1 + label.size()));
+}
+
 void end_processes() {
   wait_until([] {
     const std::vector<ProcessInfo> left = processes();

@@ -1,0 +1,259 @@
+// What is measured. docs/performance.md describes each row.
+
+#include <sstream>
+
+#include "bench/bench.hpp"
+#include "lab/registry.hpp"
+
+namespace cordon::lab {
+namespace {
+
+using Contenders = std::vector<Contender>;
+/// One workload, behind whichever launcher's arguments it is given.
+using Workload = std::function<double(const Args& launcher)>;
+
+const Args kDirect;
+
+Args cordon_with(const Args& flags) { return Args{"cordon", "run"} + flags + Args{"--"}; }
+Args allowing(const std::string& rule) { return cordon_with({"--allow", rule}); }
+
+Args bwrap(const World& world) {
+  return {"bwrap",
+          "--unshare-all",
+          "--die-with-parent",
+          "--ro-bind",
+          "/usr",
+          "/usr",
+          "--symlink",
+          "usr/bin",
+          "/bin",
+          "--symlink",
+          "usr/lib",
+          "/lib",
+          "--symlink",
+          "usr/lib64",
+          "/lib64",
+          "--ro-bind",
+          "/etc",
+          "/etc",
+          "--proc",
+          "/proc",
+          "--dev",
+          "/dev",
+          "--tmpfs",
+          "/tmp",
+          "--bind",
+          world.workspace(),
+          world.workspace(),
+          "--"};
+}
+
+Args srt(World& world) {
+  const std::string settings =
+      world.write_file(world.scratch() + "/srt.json",
+                       R"({"network": {"allowedDomains": ["a.test"], "deniedDomains": []},
+          "filesystem": {"denyRead": [], "allowWrite": ["."], "denyWrite": []}})");
+  const std::string node = kPeerTools + "/bin/node";
+  return {world.exists(node) ? node : "node", kPeerTools + "/srt/node_modules/.bin/srt",
+          "--settings", settings, "--"};
+}
+
+Args tinyproxy(Stage& stage) {
+  const std::string config =
+      stage.world.write_file(stage.world.scratch() + "/tinyproxy.conf",
+                             "Port 8888\nListen 127.0.0.1\nLogLevel Critical\n");
+  stage.servers.push_back(stage.world.spawn({"tinyproxy", "-d", "-c", config}));
+  stage.world.wait_for_listener(8888);
+  return {"env", "http_proxy=http://127.0.0.1:8888"};
+}
+
+std::string output_of(World& world, const Args& command, const std::string& cwd = {}) {
+  const Result result = world.run(command, {.cwd = cwd, .limit = 600s});
+  world.clear_logs();
+  if (result.status == 0) return result.out;
+  throw std::runtime_error((std::ostringstream() << command.front() << " failed" << result).str());
+}
+
+double seconds_of(World& world, const Args& command, const std::string& cwd = {}) {
+  return std::stod(output_of(world, Args{"probe-stopwatch"} + command, cwd));
+}
+
+Workload launch(World& world, const std::string& cwd = {}) {
+  return [&world, cwd](const Args& launcher) {
+    return 1000 * seconds_of(world, launcher + Args{"true"}, cwd);
+  };
+}
+
+// The time that curl itself reports, which leaves the launch out.
+double seconds_to_fetch(World& world, const Args& launcher, long size, int times) {
+  const std::string url =
+      "http://a.test/bytes/" + std::to_string(size) + "?[1-" + std::to_string(times) + "]";
+  std::istringstream figures(
+      output_of(world, launcher + Args{"curl", "-fsS", "-H", "Connection:close", "-o", "/dev/null",
+                                       "-w", "%{size_download} %{time_total} ", url}));
+  double total = 0;
+  for (int i = 0; i < times; ++i) {
+    long received = 0;
+    double seconds = 0;
+    figures >> received >> seconds;
+    if (received != size) throw std::runtime_error("a download came short");
+    total += seconds;
+  }
+  return total;
+}
+
+Contender with(const std::string& name, const Workload& work, const Args& launcher, int every = 1) {
+  return {name, [=] { return work(launcher); }, every};
+}
+
+Contenders against_proxies(Stage& stage, const Workload& work) {
+  return {with("cordon", work, allowing("a.test")), with("direct", work, kDirect),
+          with("tinyproxy", work, tinyproxy(stage), 3), with("srt", work, srt(stage.world), 3)};
+}
+
+Contenders launch_offline(Stage& stage) {
+  const Workload work = launch(stage.world);
+  return {with("cordon", work, cordon_with({"--net", "none"})),
+          with("bwrap", work, bwrap(stage.world))};
+}
+
+Contenders launch_online(Stage& stage) {
+  const Workload work = launch(stage.world);
+  return {with("cordon", work, allowing("a.test")), with("bwrap", work, bwrap(stage.world)),
+          with("srt", work, srt(stage.world), 20)};
+}
+
+Contenders download(Stage& stage) {
+  const long size = stage.brief ? 32L << 20 : 2L << 30;
+  return against_proxies(stage, [&stage, size](const Args& launcher) {
+    return static_cast<double>(size) / 1e9 / seconds_to_fetch(stage.world, launcher, size, 1);
+  });
+}
+
+Contenders fresh_connections(Stage& stage) {
+  return against_proxies(stage, [&stage](const Args& launcher) {
+    return seconds_to_fetch(stage.world, launcher, 100, stage.brief ? 50 : 1000);
+  });
+}
+
+Contenders idle_memory(Stage& stage) {
+  const Workload work = [&world = stage.world, count = stage.brief ? 2 : 20](const Args& launcher) {
+    std::vector<Process> sandboxes;
+    for (int i = 0; i < count; ++i) {
+      sandboxes.push_back(
+          world.spawn(launcher + Args{"cat"}, {.input = "ready", .keep_stdin = true}));
+      if (!sandboxes.back().wait_for_out("ready")) throw std::runtime_error(sandboxes.back().err());
+    }
+    long kib = 0;
+    for (const ProcessInfo& process : processes()) {
+      if (process.name != "cat") kib += proc_figure(process.pid, "smaps_rollup", "Pss:");
+    }
+    for (Process& sandbox : sandboxes) sandbox.close_stdin();
+    survivors();
+    return static_cast<double>(kib) / 1024 / count;
+  };
+  return {with("cordon", work, allowing("a.test")), with("srt", work, srt(stage.world)),
+          with("bwrap", work, bwrap(stage.world))};
+}
+
+Contenders compile(Stage& stage) {
+  stage.world.must("cp -r " + stage.world.source_dir() + "/include " + stage.world.source_dir() +
+                   "/src/sys .");
+  const Workload work = [&stage](const Args& launcher) {
+    const std::string sources = stage.brief ? "sys/error.cpp" : "sys/*.cpp";
+    return seconds_of(stage.world,
+                      launcher + Args{"sh", "-c", "g++ -std=c++20 -O2 -Iinclude -c " + sources});
+  };
+  return {with("cordon", work, cordon_with({"--net", "none"})), with("direct", work, kDirect)};
+}
+
+Contenders npm_install(Stage& stage) {
+  std::map<std::string, std::string> files;
+  for (int i = 0; i < 20; ++i) files[std::to_string(i) + ".js"] = std::string(4096, ';');
+  std::string wanted;
+  for (int i = 0; i < (stage.brief ? 3 : 100); ++i) {
+    const std::string name = "package-" + std::to_string(i);
+    publish_package(stage.world, name, "", files);
+    wanted += (i == 0 ? "\"" : ", \"") + name + R"(": "1")";
+  }
+  stage.world.write_file("package.json", R"({"dependencies": {)" + wanted + "}}");
+  const Workload work = [&world = stage.world](const Args& launcher) {
+    world.must("rm -rf node_modules package-lock.json cache");
+    return seconds_of(
+        world, launcher + Args{"npm", "install", "--no-audit", "--no-update-notifier",
+                               "--cache=cache", "--cafile=" + kCaFile, "--registry=" + kRegistry});
+  };
+  return {with("cordon", work, allowing("registry.test")), with("direct", work, kDirect)};
+}
+
+Contenders node_call(Stage& stage) {
+  const auto calls = [&stage](const std::string& how) {
+    return [&stage, how] {
+      return std::stod(
+          output_of(stage.world, {"env", "CORDON_BIN=" + World::cordon_path(), "node",
+                                  stage.world.source_dir() + "/tests/bench/calls.cjs",
+                                  kPeerTools + "/cordon-sandbox", how, stage.brief ? "3" : "50"}));
+    };
+  };
+  return {{"cordon", calls("network-isolated")}, {"spawn", calls("spawn")}};
+}
+
+Contenders many_rules(Stage& stage) {
+  const auto profile = [&](int count) {
+    std::string rules = R"("a.test")";
+    for (int i = 1; i < count; ++i) {
+      rules += (i % 2 == 0 ? R"(, "*.n)" : R"(, "n)") + std::to_string(i) + R"(.test")";
+    }
+    return cordon_with(
+        {"--profile",
+         stage.world.write_file(stage.world.scratch() + "/" + std::to_string(count) + ".json",
+                                R"({"version": 1, "network": {"allow": [)" + rules + "]}}")});
+  };
+  const Workload work = [&world = stage.world](const Args& launcher) {
+    return 1000 * seconds_of(world, launcher + Args{"curl", "-fsS", "-H", "Connection:close",
+                                                    "http://a.test/[1-100]"});
+  };
+  return {with("10,000 rules", work, profile(10'000)), with("10 rules", work, profile(10))};
+}
+
+Contenders many_connections(Stage& stage) {
+  const auto at_once = [&world = stage.world](const std::string& count) {
+    return [&world, count] {
+      const std::string out = output_of(
+          world, allowing("a.test:7000") + Args{"probe-load", "echo", "a.test", "7000", count});
+      return 1000 * std::stod(out.substr(out.rfind(' ')));
+    };
+  };
+  return {{"1,000 at once", at_once("1000")}, {"100 at once", at_once("100")}};
+}
+
+Contenders many_files(Stage& stage) {
+  const auto in_workspace = [&](const std::string& name, int directories) {
+    stage.world.must("git init -q; for d in $(seq " + std::to_string(directories) +
+                         "); do mkdir $d; (cd $d; seq 100 | xargs touch); done",
+                     {.cwd = stage.world.make_dir(name), .limit = 600s});
+    return launch(stage.world, name);
+  };
+  return {with("100,000 files", in_workspace("large", stage.brief ? 10 : 1000), allowing("a.test")),
+          with("100 files", in_workspace("small", 1), allowing("a.test"))};
+}
+
+}  // namespace
+
+std::vector<Row> rows() {
+  return {
+      {"launch-none", "Launch, no network", "ms", 400, launch_offline},
+      {"launch-allow", "Launch, one allowed host", "ms", 400, launch_online},
+      {"download", "One 2 GiB download", "GB/s", 9, download},
+      {"connections", "1,000 fresh connections in a row", "s", 15, fresh_connections},
+      {"memory", "Memory of an idle sandbox", "MiB", 3, idle_memory},
+      {"compile", "A C++ compile", "s", 11, compile},
+      {"npm", "npm install of 100 packages", "s", 11, npm_install},
+      {"node", "One call from Node", "ms", 9, node_call},
+      {"scale-rules", "Launch and 100 connections", "ms", 31, many_rules},
+      {"scale-connections", "16 KiB through each connection", "ms", 15, many_connections},
+      {"scale-files", "Launch in a git workspace", "ms", 101, many_files},
+  };
+}
+
+}  // namespace cordon::lab
