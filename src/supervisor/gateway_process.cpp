@@ -45,7 +45,6 @@ class GatewayProcess {
 
   void listen() {
     sockets_.control.reset(launch_.control);
-    sockets_.dns_udp = sandbox::listen_udp(addresses_.gateway, wire::dns::kPort);
     sockets_.dns_tcp = sandbox::listen_tcp(addresses_.gateway, wire::dns::kPort);
     if (launch_.judge.policy().proxy_env) {
       sockets_.http_proxy = sandbox::listen_tcp(addresses_.gateway, LinkAddresses::kHttpProxyPort);
@@ -85,6 +84,8 @@ class GatewayProcess {
     std::ranges::move(sandbox::link_sandbox(sandbox_network_.get(), addresses_,
                                             launch_.judge.loopback_forwards()),
                       std::back_inserter(sockets_.transparent));
+    // Until it has a route, the kernel takes any address for a broadcast, and won't answer from it.
+    sockets_.dns_udp = sandbox::listen_udp(addresses_.gateway, wire::dns::kPort);
   }
 
   void confine() {
