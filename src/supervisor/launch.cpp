@@ -77,6 +77,10 @@ class Launcher {
     const std::string user = sandbox::user_name(caller_);
     policy::Environment own = {
         {"HOME", box_.view.home}, {"PWD", box_.view.directory}, {"USER", user}, {"LOGNAME", user}};
+    // --env-all corrects the caller's values, but adds no names.
+    for (const char* name : {"PWD", "LOGNAME"}) {
+      if (policy_.env.pass_all && !caller_.contains(name)) own.erase(name);
+    }
     own.merge(box_.egress->environment());
     environment_ = policy::command_environment(policy_, request_.defaults, caller_, own);
     files_ = sandbox::generate_files(policy_.network, box_.view, box_.identity.inside, user);
