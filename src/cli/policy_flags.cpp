@@ -81,6 +81,7 @@ config::Layer layer_of_flags(const Arguments& arguments) {
       try {
         key.apply(layer, {key.shape == config::Key::Shape::kBoolean ? "true" : value, flag});
       } catch (const policy::Invalid& invalid) {
+        if (std::string_view(invalid.what()).starts_with("invalid " + flag)) throw;
         throw policy::Invalid(flag + ": " + invalid.what());
       }
     }

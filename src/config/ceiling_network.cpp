@@ -18,6 +18,7 @@ int reach_of(NetworkMode mode) {
   return static_cast<int>(std::ranges::find(kWidening, mode) - kWidening);
 }
 
+/// RuleKind lists these first, from the narrowest to the widest.
 bool is_allow(RuleKind kind) { return kind <= RuleKind::kAllowPrivate; }
 
 /// A ceiling's rules, found by host, so that 10,000 are held to 10,000 without comparing all pairs.

@@ -70,17 +70,9 @@ policy::Prefix parse_prefix(const std::string& text) {
 }
 
 policy::Prefix parse_synthetic_range(const std::string& text) {
-  const policy::Prefix range = parse_prefix(text);
-  const auto overlaps = [&](const char* reserved) {
-    return range.contains(parse_prefix(reserved)) || parse_prefix(reserved).contains(range);
-  };
-  constexpr const char* kUnroutable[] = {"0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16",
-                                         "224.0.0.0/3"};
-  if (!range.base.is_v4() || range.length < 8 || range.length > 28 ||
-      std::ranges::any_of(kUnroutable, overlaps)) {
-    throw bad_value(text, "write a unicast IPv4 block of /8 to /28, such as 100.96.0.0/16");
-  }
-  return range;
+  const policy::NetworkPolicy network{.synthetic_range = parse_prefix(text)};
+  network.check();
+  return network.synthetic_range;
 }
 
 std::string parse_advertised(const std::string& text) {
@@ -135,8 +127,10 @@ void append_each(Layer& layer, const Written& written) {
 
 template <RuleKind Kind>
 void add_rules(Layer& layer, const Written& written) {
-  std::ranges::move(policy::Rule::parse_list(written.text, Kind, written.origin),
-                    std::back_inserter(layer.rules));
+  for (policy::Rule& rule : policy::Rule::parse_list(written.text, Kind)) {
+    rule.origin = written.origin;
+    layer.rules.push_back(std::move(rule));
+  }
 }
 
 template <auto Member>

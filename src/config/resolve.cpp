@@ -84,6 +84,7 @@ policy::NetworkPolicy network_of(Layer& layer) {
   network.publish_from = values_of(layer.publish_from);
   if (layer.advertise_host) network.advertise_host = layer.advertise_host->value;
   assign(network.synthetic_range, layer.synthetic_range);
+  network.check();
   return network;
 }
 

@@ -89,8 +89,8 @@ class SrtReader {
         stricter_ +=
             "; " + entry.string() + " is the sandbox's own (add --allow-private localhost:PORT)";
       } else {
-        layer_.rules.push_back(
-            entry.placed([&] { return Rule::parse(text, kind, entry.origin()); }));
+        layer_.rules.push_back(entry.placed([&] { return Rule::parse(text, kind); }));
+        layer_.rules.back().origin = entry.origin();
       }
     }
   }
