@@ -13,6 +13,7 @@ std::span<const CommandEntry> commands() {
       {"job", job_command},
       {"github-step", github_step_command},
       {"gitlab-driver", gitlab_driver_command},
+      {"doctor", doctor_command},
       {"profiles", profiles_command},
       {"completions", completions_command},
   };

@@ -37,7 +37,8 @@ void fill(std::size_t size, int flags, int fd = -1) {
 }
 
 int allocate(int fd, std::size_t size) {
-  return check(::fallocate(check(fd, "open a file"), 0, 0, static_cast<off_t>(size)), "fill it") + fd;
+  return check(::fallocate(check(fd, "open a file"), 0, 0, static_cast<off_t>(size)), "fill it") +
+         fd;
 }
 
 long start_sleepers(long most) {
