@@ -1,0 +1,207 @@
+#include "learn.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "cordon/cli/launch.hpp"
+#include "cordon/config/keys.hpp"
+#include "cordon/config/profile.hpp"
+#include "cordon/config/text_file.hpp"
+#include "cordon/supervisor/output_file.hpp"
+#include "cordon/sys/error.hpp"
+#include "cordon/sys/file.hpp"
+#include "cordon/sys/message.hpp"
+
+namespace cordon::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using policy::Invalid;
+using policy::NetworkMode;
+using policy::Reason;
+using supervisor::OutputFile;
+
+constexpr std::string_view kNewProfile =
+    "{\n  \"version\": 1,\n  \"network\": {\n    \"allow\": [\n    ]\n  }\n}\n";
+constexpr std::size_t kMaxListed = 20;
+
+/// Lists what the run tried in vain, and which the user may want after all.
+void say_left_out(const supervisor::Report& report) {
+  std::set<policy::Destination> said;
+  for (const supervisor::NetworkEntry& entry : report.network) {
+    if (verdict_of(entry.reason) == policy::Verdict::kAllowed) said.insert(entry.destination);
+  }
+  std::vector<std::string> refused;
+  std::vector<std::string> unreached;
+  for (const supervisor::NetworkEntry& entry : report.network) {
+    const std::string flag = allowing_flag(entry.destination, entry.reason);
+    const bool failed = verdict_of(entry.reason) == policy::Verdict::kFailed ||
+                        entry.reason == Reason::kLookupFailed ||
+                        entry.reason == Reason::kOverloaded;
+    if ((flag.empty() && !failed) || !said.insert(entry.destination).second) continue;
+    const std::string start = "not granted: " + entry.destination.text();
+    if (failed) {
+      unreached.push_back(start + " was never reached (" + std::string(code_of(entry.reason)) +
+                          ")");
+    } else {
+      refused.push_back(start + " is private; if you trust the command there, learn again with " +
+                        flag);
+    }
+  }
+  for (const std::vector<std::string>* lines : {&refused, &unreached}) {
+    for (std::size_t i = 0; i < std::min(lines->size(), kMaxListed); ++i) sys::say((*lines)[i]);
+    if (lines->size() <= kMaxListed) continue;
+    sys::say("and " + std::to_string(lines->size() - kMaxListed) +
+             " more; --report FILE lists them");
+  }
+}
+
+/// The flags that shaped this run and that the profile doesn't stand in for, each after a space.
+std::string flags_to_repeat(const Arguments& arguments) {
+  std::string names;
+  for (const Flag& flag : policy_flags()) {
+    const bool learnt = flag.name == "--allow" || flag.name == "--allow-private" ||
+                        flag.name == "--upstream-resolves";
+    if (!learnt && arguments.has(flag.name)) names.append(" ").append(flag.name);
+  }
+  return names;
+}
+
+class Lesson {
+ public:
+  Lesson(const Arguments& arguments, std::string path)
+      : arguments_(arguments), path_(std::move(path)) {}
+
+  int run() {
+    const supervisor::Report report =
+        launch(arguments_, {.before_resolving = [this](PolicySources& sources) { open(sources); },
+                            .before_running = [this](auto& request) { begin(request); }});
+    if (report.error || !learning_) {
+      std::error_code ignored;
+      if (created_) fs::remove(file_->path(), ignored);
+      return report.exit_code;
+    }
+    write(report);
+    return report.exit_code;
+  }
+
+ private:
+  void open(PolicySources& sources) {
+    here_ = sources.surroundings;
+    std::error_code ignored;
+    const bool existed = fs::exists(fs::symlink_status(path_, ignored));
+    file_.emplace(path_, config::workspace_of(sources.layers, here_), "--out",
+                  OutputFile::Existing::kKeep);
+    created_ = !existed;
+
+    // The file may have come with the workspace, so only what it denies has a say in this run.
+    config::Layer layer{.mode = {{NetworkMode::kPublic, "cordon learn"}}};
+    std::ranges::copy_if(network_of(current_text()).rules, std::back_inserter(layer.rules),
+                         [](const policy::Rule& r) { return r.kind == policy::RuleKind::kDeny; });
+    sources.layers.push_back(std::move(layer));
+  }
+
+  void begin(supervisor::RunRequest& request) {
+    if (!file_->path().empty()) request.guarded_files.push_back(file_->path());
+    learning_.emplace(request.policy.network);
+    sys::say(
+        "learning: this run can reach the whole public internet, and send it whatever it can read");
+  }
+
+  std::string current_text() const {
+    std::error_code ignored;
+    if (!fs::is_regular_file(file_->path(), ignored)) return std::string(kNewProfile);
+    const auto text = sys::read_file(file_->path(), AT_FDCWD, config::kMaxFileBytes);
+    if (!text) sys::fail("read --out " + path_);
+    const bool blank = text->find_first_not_of(" \t\r\n") == std::string::npos;
+    return blank ? std::string(kNewProfile) : *text;
+  }
+
+  policy::NetworkPolicy network_of(const std::string& text) const {
+    config::Layer profile =
+        config::merged(config::read_profile(config::JsonValue::parse(text, path_), here_));
+    if (profile.mode && profile.mode->value != NetworkMode::kAllowlist) {
+      throw Invalid(
+          "rules learnt into " + path_ + " would have no effect with " +
+          config::cite("mode", config::word_of(profile.mode->value), profile.mode->origin) +
+          "; set the mode to allowlist there, or name another --out");
+    }
+    policy::NetworkPolicy network{.rules = std::move(profile.rules)};
+    if (profile.synthetic_range) network.synthetic_range = profile.synthetic_range->value;
+    return network;
+  }
+
+  void write(const supervisor::Report& report) const {
+    std::string text = current_text();
+    const policy::Judge profile(network_of(text));
+    std::size_t added = 0;
+    for (const auto& [kind, rules] : missing_rules(report.network, *learning_, profile)) {
+      text = with_rules(std::move(text), config::key_of(kind), rules);
+      added += rules.size();
+    }
+    network_of(text);  // Never write what wouldn't load.
+    file_->replace(text);
+
+    say_left_out(report);
+    if (report.network_omitted > 0) {
+      sys::say(
+          "the profile may be incomplete: the run tried more destinations than a report holds");
+    } else if (report.exit_code != 0) {
+      sys::say("the profile may be incomplete: the command ended with status " +
+               std::to_string(report.exit_code));
+    }
+    const std::string repeat = flags_to_repeat(arguments_);
+    sys::say("added " + std::to_string(added) + (added == 1 ? " rule to " : " rules to ") + path_ +
+             "; read it, then run with --profile " + (config::names_a_file(path_) ? "" : "./") +
+             path_ + (repeat.empty() ? "" : " and the same" + repeat));
+  }
+
+  const Arguments& arguments_;
+  std::string path_;
+  config::Surroundings here_;
+  std::optional<OutputFile> file_;
+  bool created_ = false;
+  std::optional<policy::Judge> learning_;
+};
+
+int learn(const Arguments& arguments) {
+  const auto path = arguments.last("--out");
+  if (!path || path->empty()) {
+    throw Invalid("cordon learn needs --out FILE, as in cordon learn --out cordon.json -- npm ci");
+  }
+  for (const std::string flag : {"--report", "--events"}) {
+    const auto other = arguments.last(flag);
+    if (other && !other->empty() &&
+        fs::weakly_canonical(fs::absolute(*other)) == fs::weakly_canonical(fs::absolute(*path))) {
+      throw Invalid("--out and " + flag + " name the same file; use two");
+    }
+  }
+  if (arguments.last("--net").value_or("public") != "public") {
+    throw Invalid("cordon learn always runs with --net public; remove --net, or use cordon run");
+  }
+  Arguments own = arguments;
+  own.values.erase("--net");
+  return Lesson(own, *path).run();
+}
+
+}  // namespace
+
+Command learn_command() {
+  std::vector<Flag> flags = {
+      {"--out", "", "FILE", "The profile to write, or to add to if it exists", "Options"}};
+  std::ranges::copy(policy_flags(), std::back_inserter(flags));
+  std::ranges::copy(launch_flags(), std::back_inserter(flags));
+  return {
+      .name = "learn",
+      .operands = "--out FILE [--] COMMAND [ARG...]",
+      .summary = "Run with the public internet open, then write the smallest profile for that run",
+      .examples =
+          "cordon learn --out cordon.json -- npm ci\n"
+          "cordon run --profile cordon.json -- npm ci\n",
+      .flags = std::move(flags),
+      .wraps_command = true,
+      .main = learn,
+  };
+}
+
+}  // namespace cordon::cli
