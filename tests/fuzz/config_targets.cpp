@@ -1,0 +1,92 @@
+#include <algorithm>
+
+#include "cordon/config/glob.hpp"
+#include "cordon/config/profile.hpp"
+#include "cordon/config/seccomp_file.hpp"
+#include "cordon/config/srt_settings.hpp"
+#include "cordon/config/variables.hpp"
+#include "cordon/job/job.hpp"
+#include "targets.hpp"
+
+namespace cordon::fuzz {
+namespace {
+
+using config::JsonValue;
+
+const config::Surroundings& nowhere() {
+  static const config::Surroundings surroundings{.directory = "/nonexistent/work",
+                                                 .home = "/nonexistent"};
+  return surroundings;
+}
+
+/// Whether a reader would open a file that the document names, or search a directory. Generated
+/// input must not be let loose on the machine's files.
+bool leads_to_files(const JsonValue& value, bool in_reference = false, bool in_paths = false) {
+  in_reference = in_reference || value.key() == "extends" || value.key() == "seccomp";
+  in_paths = in_paths || value.key() == "filesystem" || value.key() == "credentials";
+  const auto leads = [&](const JsonValue& v) { return leads_to_files(v, in_reference, in_paths); };
+  if (value.type() == JsonValue::Type::kArray) return std::ranges::any_of(value.items(), leads);
+  if (value.type() == JsonValue::Type::kObject) return std::ranges::any_of(value.members(), leads);
+  return value.type() == JsonValue::Type::kString &&
+         ((in_reference && config::names_a_file(value.string())) ||
+          (in_paths && config::is_glob(value.string())));
+}
+
+std::optional<JsonValue> document_of(std::string_view text) {
+  auto document = accepted([&] { return JsonValue::parse(text, "input.json"); });
+  if (document && leads_to_files(*document)) return std::nullopt;
+  return document;
+}
+
+std::optional<std::vector<std::string>> rules_of(std::string_view text) {
+  const auto document = document_of(text);
+  if (!document) return std::nullopt;
+  return accepted([&] {
+    std::vector<std::string> rules;
+    for (const auto& rule : config::merged(config::read_profile(*document, nowhere())).rules) {
+      require(!rule.origin.empty(), "a rule knows where it was written");
+      rules.push_back(std::string(flag_of(rule.kind)) + " " + rule.text());
+    }
+    return rules;
+  });
+}
+
+std::string as_saved_on_windows(std::string_view text) {
+  std::string saved = text.starts_with("\xef\xbb\xbf") ? "" : "\xef\xbb\xbf";
+  for (const char c : text) saved += c == '\n' ? "\r\n" : std::string(1, c);
+  return saved;
+}
+
+}  // namespace
+
+void profile(std::string_view input) {
+  const auto rules = rules_of(input);
+  if (rules)
+    require(rules_of(as_saved_on_windows(input)) == rules, "a BOM and CRLF change nothing");
+}
+
+void settings(std::string_view input) {
+  if (const auto layer = accepted([&] { return config::parse_env_file(input, "env"); })) {
+    for (const auto& [name, variable] : layer->set) {
+      require(!name.empty() && name.find_first_of("=\n") == std::string::npos &&
+                  variable.value.find('\n') == std::string::npos,
+              "a line of an env file is one variable");
+    }
+  }
+  const auto document = document_of(input);
+  if (!document) return;
+  if (const auto filter = accepted([&] { return config::parse_seccomp_file(input, "s.json"); })) {
+    for (const auto& entry : filter->entries) {
+      for (const auto& condition : entry.conditions) {
+        require(condition.index < 6, "a system call has six arguments");
+      }
+    }
+  }
+  if (const auto job = accepted([&] { return job::Job::from(*document, nowhere()); })) {
+    require(!job->steps.empty(), "a job has steps");
+    for (const job::Step& step : job->steps) require(!step.command.empty(), "a step has a command");
+  }
+  accepted([&] { return config::read_srt_settings(*document, nowhere().directory, nowhere()); });
+}
+
+}  // namespace cordon::fuzz

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <stdexcept>
+#include <string_view>
+
+#include "cordon/policy/invalid.hpp"
+
+/// Each target takes any bytes, and throws if a parser breaks a promise about them.
+namespace cordon::fuzz {
+
+void rule(std::string_view input);
+void host(std::string_view input);
+/// Limits, publications and request paths.
+void value(std::string_view input);
+
+void dns(std::string_view input);
+void http(std::string_view input);
+void socks(std::string_view input);
+void tls(std::string_view input);
+void control(std::string_view input);
+
+void profile(std::string_view input);
+/// Env files, seccomp files, job files and srt settings.
+void settings(std::string_view input);
+
+inline void require(bool holds, const char* promise) {
+  if (!holds) throw std::logic_error(promise);
+}
+
+/// What `read` returns, or nothing if it refuses the input in the one way that it may.
+template <typename Read>
+auto accepted(Read read) -> std::optional<decltype(read())> {
+  try {
+    return read();
+  } catch (const policy::Invalid& invalid) {
+    require(*invalid.what() != '\0', "a refusal says why");
+    return std::nullopt;
+  }
+}
+
+}  // namespace cordon::fuzz

@@ -1,0 +1,39 @@
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <fstream>
+#include <iterator>
+
+#include "fuzz/targets.hpp"
+
+namespace cordon::fuzz {
+namespace {
+
+/// Every file of the target's corpus, whole and cut short at every byte.
+void replay(const std::string& name, void (*target)(std::string_view)) {
+  const std::string directory = CORDON_SOURCE_DIR "/tests/fuzz/corpus/" + name;
+  int files = 0;
+  for (const auto& entry : std::filesystem::directory_iterator(directory)) {
+    std::ifstream file(entry.path(), std::ios::binary);
+    const std::string bytes(std::istreambuf_iterator<char>(file), {});
+    for (std::size_t size = 0; size <= bytes.size(); ++size) {
+      ASSERT_NO_THROW(target(bytes.substr(0, size))) << entry.path() << ", " << size << " bytes";
+    }
+    ++files;
+  }
+  EXPECT_GT(files, 0);
+}
+
+TEST(Corpus, Rule) { replay("rule", rule); }
+TEST(Corpus, Host) { replay("host", host); }
+TEST(Corpus, Value) { replay("value", value); }
+TEST(Corpus, Dns) { replay("dns", dns); }
+TEST(Corpus, Http) { replay("http", http); }
+TEST(Corpus, Socks) { replay("socks", socks); }
+TEST(Corpus, Tls) { replay("tls", tls); }
+TEST(Corpus, Control) { replay("control", control); }
+TEST(Corpus, Profile) { replay("profile", profile); }
+TEST(Corpus, Settings) { replay("settings", settings); }
+
+}  // namespace
+}  // namespace cordon::fuzz
