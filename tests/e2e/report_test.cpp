@@ -67,7 +67,7 @@ TEST_F(Reports, AreWrittenHoweverTheRunEnds) {
 TEST_F(Reports, CannotBeForgedMovedOrErased) {
   make_dir("out");
   const std::string script =
-      "for f in out/r out/e; do echo forged >>$f; ln $f link; rm -f $f; mv $f moved; done; mv out "
+      "for f in out/r out/e; do echo forged >>$f; ln $f link; rm -f $f; mv $f /tmp; done; mv out "
       "gone; touch out/other";
   for (const Args& more : {Args{}, Args{"--rw", "out"}, Args{"--rw", "out/r"}}) {
     sandboxed(Args{"--report", "out/r", "--events", "out/e"} + more, script);

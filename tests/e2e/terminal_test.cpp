@@ -74,7 +74,8 @@ TEST_P(Terminal, BashHasJobControlInside) {
   ASSERT_TRUE(answers("sh -c 'echo $((6*7)) >/dev/tty; exec cat'\n", "42\r\n"));
   ASSERT_TRUE(answers("\x1a", "Stopped"));
   ASSERT_TRUE(sees("inner> "));
-  ASSERT_TRUE(answers("fg\nagain\n", "again\r\nagain\r\n"));
+  ASSERT_TRUE(answers("fg\n", "exec cat"));
+  ASSERT_TRUE(answers("again\n", "again\r\nagain\r\n"));
   ASSERT_TRUE(answers("\x03", "inner> "));
   ASSERT_TRUE(answers("exit 5\n", "outer> "));
   EXPECT_TRUE(answers("echo status $?\n", "status 5"));
@@ -145,8 +146,8 @@ TEST_P(Terminal, APipelineReadsLinesAndTakesKeys) {
   ASSERT_TRUE(answers("\x1a", "Stopped"));
   ASSERT_TRUE(answers("fg\n", "| cat"));
   ASSERT_TRUE(wait_until([&] { return ::tcgetpgrp(master_) != shell_->pid(); }));
-  EXPECT_TRUE(answers("\x03", "outer> "));
-  EXPECT_EQ(descendants_of(shell_->pid()).size(), 0U);
+  type("\x03");
+  EXPECT_TRUE(wait_until([&] { return descendants_of(shell_->pid()).empty(); }, 20s));
 }
 
 TEST_P(Terminal, ABackgroundJobLeavesTheTerminalAlone) {

@@ -27,7 +27,8 @@ std::string dynamic_loader() {
 
 /// Returns a path for the copy.
 std::string copy(const std::string& program, int file) {
-  cordon::sys::write_all(file, cordon::sys::read_file(program, AT_FDCWD, SIZE_MAX).value_or(""));
+  cordon::sys::write_all(
+      file, cordon::sys::read_all(::open(program.c_str(), O_RDONLY), SIZE_MAX).value_or(""));
   const int again = ::open(("/proc/self/fd/" + std::to_string(file)).c_str(), O_RDONLY);
   ::close(file);
   return "/proc/self/fd/" + std::to_string(again);
