@@ -1,11 +1,13 @@
 #include "lab/network.hpp"
 
+#include <linux/if_addr.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <sched.h>
 #include <unistd.h>
 
 #include <cstring>
+#include <sstream>
 
 #include "cordon/sys/error.hpp"
 #include "cordon/sys/file.hpp"
@@ -25,6 +27,17 @@ sys::Fd new_namespace() {
   // A new namespace may inherit forwarding, and the far side would then answer for kSilent.
   sys::write_file("/proc/sys/net/ipv4/ip_forward", "0");
   return current_namespace("net");
+}
+
+// Even without detection, an address is tentative until a kernel worker has got round to it.
+bool ipv6_is_ready() {
+  std::istringstream table(sys::read_file("/proc/thread-self/net/if_inet6").value_or(""));
+  std::string skipped;
+  unsigned flags = 0;
+  while (table >> skipped >> skipped >> skipped >> skipped >> std::hex >> flags >> skipped) {
+    if ((flags & IFA_F_TENTATIVE) != 0) return false;
+  }
+  return true;
 }
 
 std::string address_commands(const std::string& verb, const Args& addresses) {
@@ -97,6 +110,7 @@ Network::Network()
   configure(Side::kHost, link + kLinksUp + address_commands("add", own) + default_routes("add"));
   configure(Side::kFar,
             kLinksUp + address_commands("add", far_addresses() + Args{kNameServer}) + kFarRoutes);
+  for (const Side side : {Side::kHost, Side::kFar}) on(side, [] { wait_until(ipv6_is_ready); });
 }
 
 Network::~Network() { ::setns(outer_.get(), CLONE_NEWNET); }
