@@ -34,6 +34,10 @@ policy::Destination as_localhost(const policy::Judge& judge, const policy::Desti
   return judge.decide(named).allowed() ? named : dialled;
 }
 
+bool is_decided(Opening opening) {
+  return opening != Opening::kSuggestive && opening != Opening::kUndecided;
+}
+
 std::size_t leading_line_ends(std::string_view bytes) {
   return std::min(bytes.find_first_not_of("\r\n"), bytes.size());
 }
@@ -75,28 +79,36 @@ Connection::Outcome Connection::dial(Protocol protocol) {
   co_return answer.refusal;
 }
 
-Task<Protocol> Connection::guess_protocol() {
-  const Limits& limits = context_.limits;
-  const bool on_web_port = screen_->destination().port == kHttpPort;
-  const Deadline deadline = after(on_web_port ? limits.message : limits.protocol_guess);
+Task<Opening> Connection::peek_opening(Clock::duration patience) {
+  const Deadline deadline = after(patience);
   Opening opening = wire::classify_opening(client_->buffered());
-  while (opening == Opening::kSuggestive || opening == Opening::kUndecided) {
+  while (!is_decided(opening)) {
     if (co_await client_->read_more(deadline) != Flow::kOk) break;
     opening = wire::classify_opening(client_->buffered());
   }
-  co_return opening == Opening::kHttp ? Protocol::kHttp : Protocol::kOpaque;
+  co_return opening;
 }
 
 Task<> Connection::relay() {
+  const Limits& limits = context_.limits;
   if (!origin_) {
-    const Protocol protocol = co_await guess_protocol();
+    const bool on_web_port = screen_->destination().port == kHttpPort;
+    const Opening guess =
+        co_await peek_opening(on_web_port ? limits.message : limits.protocol_guess);
+    const Protocol protocol = guess == Opening::kHttp ? Protocol::kHttp : Protocol::kOpaque;
     const std::optional<Refusal> refusal = co_await dial(protocol);
     if (refusal) co_return refuse_by_reset(*refusal);
   }
   context_.loop.spawn(Origin::answer_client(origin_));
-  Opening opening = Opening::kHttp;
-  if (!screen_->has_paths()) opening = co_await read_opening();
+  if (screen_->has_paths()) {
+    const Opening opening = co_await peek_opening(limits.message);
+    if (opening == Opening::kHttp || !is_decided(opening)) {
+      co_return co_await relay_requests(Targets::kOrigin);
+    }
+    co_return refuse_by_reset(screen_->refusal(Reason::kPathNotListed, "not plain HTTP"));
+  }
 
+  const Opening opening = co_await read_opening();
   if (opening == Opening::kHttp) co_return co_await relay_requests(Targets::kOrigin);
   if (opening == Opening::kTls) co_return co_await relay_tls();
   if (opening == Opening::kHttp2) {
@@ -112,7 +124,7 @@ Task<> Connection::relay() {
 Task<Opening> Connection::read_opening() {
   while (true) {
     const Opening opening = wire::classify_opening(client_->buffered());
-    if (opening != Opening::kSuggestive && opening != Opening::kUndecided) co_return opening;
+    if (is_decided(opening)) co_return opening;
 
     Flow flow = Flow::kTimedOut;
     if (opening == Opening::kSuggestive && client_->buffered().size() > sent_early_) {

@@ -31,12 +31,12 @@ class Connection {
   // Reaching the origin.
   Outcome open(policy::Destination destination);
   Outcome dial(wire::control::Protocol protocol);
-  Task<wire::control::Protocol> guess_protocol();
   std::optional<Refusal> aim_proxy_request(wire::http::Request& request);
   Outcome open_named(std::string host, std::optional<policy::Destination> destination);
 
   // Relaying.
   Task<> relay();
+  Task<wire::Opening> peek_opening(Clock::duration patience);
   Task<wire::Opening> read_opening();
   Task<> relay_tls();
   Task<> relay_requests(Targets targets);

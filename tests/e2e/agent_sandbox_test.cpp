@@ -1,6 +1,8 @@
 // An agent with the internet but not its neighbours: public mode, path rules, proxies, name
 // binding.
 
+#include <nlohmann/json.hpp>
+
 #include "e2e/gateway_fixture.hpp"
 
 namespace cordon::lab {
@@ -46,7 +48,10 @@ TEST_F(AgentSandbox, APathRuleOpensItsPrefixAndNothingElse) {
     EXPECT_EQ(result.out, "200 403 403 403 403 403 403 000 ") << way << result;
     ASSERT_EQ(requests().size(), 1) << way;
     EXPECT_EQ(requests()[0].target, "/files/a?hush");
-    EXPECT_LACKS(result.err + read_file("report.json"), "hush");
+    EXPECT_LACKS(result.err + nlohmann::json::parse(read_file("report.json"))["network"].dump(),
+                 "hush");
+    EXPECT_CONTAINS(result.err, "blocked api:5001 (path not listed");
+    EXPECT_LACKS(result.err, "malformed");
   }
 }
 

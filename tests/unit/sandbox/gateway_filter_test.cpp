@@ -63,12 +63,16 @@ TEST(GatewayFilter, NothingIsOpenedListenedOnOrSignalled) {
   const int on = 1;
   const pid_t test = ::getpid();
   const sockaddr_in loopback{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  const auto bind_loopback = [&](int fd) {
+    return ::bind(fd, reinterpret_cast<const sockaddr*>(&loopback), sizeof loopback);
+  };
   const std::function<long(int)> calls[] = {
       [](int) { return ::socket(AF_INET, SOCK_STREAM, 0); },
+      bind_loopback,
       [&](int fd) {
-        return ::bind(fd, reinterpret_cast<const sockaddr*>(&loopback), sizeof loopback);
+        std::ignore = bind_loopback(fd);
+        return ::listen(fd, 1);
       },
-      [](int fd) { return ::listen(fd, 1); },
       [&](int fd) { return ::setsockopt(fd, SOL_TCP, TCP_FASTOPEN_CONNECT, &on, sizeof on); },
       [&](int fd) { return ::fcntl(fd, F_SETOWN, test); },
       [](int) { return ::open("/dev/null", O_RDONLY); },
