@@ -9,13 +9,15 @@ int run_job(const Arguments& arguments) {
     throw policy::Invalid("cordon job takes one job file, as in: cordon job ci.json");
   }
   const std::string& path = arguments.operands.front();
-  job::Log log(job::detect_ci_system());
-  const job::JobResult result = launch_job(arguments, log, [&](const job::Terms& terms) {
-    const auto document = config::JsonValue::parse(config::read_text(path, "job file"), path);
-    job::Job job = job::Job::from(document, terms.surroundings);
-    job.select(arguments.all("--step"));
-    return job;
-  });
+  job::Cancellation cancellation;
+  job::Log log(job::detect_ci_system(), cancellation);
+  const job::JobResult result =
+      launch_job(arguments, log, cancellation, [&](const job::Terms& terms) {
+        const auto document = config::JsonValue::parse(config::read_text(path, "job file"), path);
+        job::Job job = job::Job::from(document, terms.surroundings);
+        job.select(arguments.all("--step"));
+        return job;
+      });
   if (!result.steps.empty()) {
     for (const std::string& line : job::to_table(result)) log.say(line);
   }

@@ -32,13 +32,14 @@ int run_step(const Arguments& arguments) {
   if (arguments.operands.empty()) {
     throw policy::Invalid("no script was given; write: shell: cordon github-step [OPTIONS] {0}");
   }
-  job::Log log(job::CiSystem::kGitHub);
+  job::Cancellation cancellation;
+  job::Log log(job::CiSystem::kGitHub, cancellation);
   const config::Surroundings surroundings = config::Surroundings::current();
   const job::GitHubStep github({.script = arguments.operands.back(),
                                 .declared_env = !arguments.has("--no-declared-env"),
                                 .outputs = arguments.all("--output")},
                                surroundings, log);
-  const job::JobResult result = launch_job(arguments, log, [&](job::Terms& terms) {
+  const job::JobResult result = launch_job(arguments, log, cancellation, [&](job::Terms& terms) {
     terms.sections = false;
     terms.complete = [&](policy::Policy& policy) { github.complete(policy); };
     return job::Job{.name = variable_or(terms, "GITHUB_JOB", "job"),

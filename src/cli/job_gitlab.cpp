@@ -46,8 +46,8 @@ std::string make_directories(const std::string& path) {
 
 std::string state_directory(const Arguments& arguments) {
   // The runner starts a driver in a directory that it removes after the job.
-  const std::string path = arguments.has("--state") ? *arguments.last("--state")
-                                                    : from_runner("HOME") + "/.local/state/cordon";
+  const std::string path = arguments.last("--state").value_or(config::Surroundings::current().home +
+                                                              "/.local/state/cordon");
   if (!path.starts_with('/')) throw Invalid("--state " + path + ": give an absolute path");
   return make_directories(path);
 }

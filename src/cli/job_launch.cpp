@@ -65,8 +65,8 @@ std::vector<Flag> job_flags(std::vector<Flag> own) {
 }
 
 job::JobResult launch_job(const Arguments& arguments, job::Log& log,
+                          job::Cancellation& cancellation,
                           const std::function<job::Job(job::Terms&)>& prepare) {
-  job::Cancellation cancellation;
   job::JobResult result{.name = "job"};
   job::Terms terms;
   std::optional<job::Job> job;

@@ -15,6 +15,7 @@ std::vector<Flag> job_flags(std::vector<Flag> own);
 /// Has `prepare` give the job, runs it and writes the reports. Whatever goes wrong is said through
 /// `log`, since a message may quote a job file that is hostile to the runner.
 job::JobResult launch_job(const Arguments& arguments, job::Log& log,
+                          job::Cancellation& cancellation,
                           const std::function<job::Job(job::Terms&)>& prepare);
 
 }  // namespace cordon::cli

@@ -27,6 +27,11 @@ int Cancellation::requests() {
   return requests_;
 }
 
+bool Cancellation::take_new() {
+  const int all = requests();
+  return std::exchange(taken_, all) < all;
+}
+
 void Cancellation::restore_signals() const { ::sigprocmask(SIG_SETMASK, &previous_, nullptr); }
 
 }  // namespace cordon::job

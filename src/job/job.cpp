@@ -116,7 +116,8 @@ Job Job::from(const JsonValue& document, const config::Surroundings& surrounding
       version && version->whole_number() != 1) {
     version->fail("this cordon reads version 1 only");
   }
-  Job job{.name = name_in(document, "job"), .caches = caches_in(document)};
+  Job job{.name = name_in(document, std::string(policy::name_of(document.file()))),
+          .caches = caches_in(document)};
   const config::Layers shared = policy_in(document, surroundings);
   const JsonValue& steps = document.at("steps");
   std::set<std::string> names;

@@ -1,7 +1,10 @@
 #include "cordon/job/log.hpp"
 
+#include <poll.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <climits>
 #include <cstdlib>
 #include <ctime>
 #include <utility>
@@ -14,10 +17,22 @@ namespace cordon::job {
 namespace {
 
 constexpr std::size_t kTailSize = 16 << 10;
+constexpr int kPatienceMs = 1000;
 
 bool is_true(const char* variable) {
   const char* value = std::getenv(variable);
   return value != nullptr && std::string_view(value) == "true";
+}
+
+std::string without_colours(std::string_view text) {
+  std::string plain;
+  for (std::size_t start = 0; (start = text.find("\x1b[")) != std::string_view::npos;) {
+    const std::size_t end = text.find_first_not_of("0123456789;", start + 2);
+    const bool colour = end != std::string_view::npos && text[end] == 'm';
+    plain += text.substr(0, colour ? start : start + 1);
+    text.remove_prefix((colour ? end : start) + 1);
+  }
+  return plain.append(text);
 }
 
 /// GitHub decodes %0A and its like in a command's data.
@@ -36,8 +51,9 @@ CiSystem detect_ci_system() {
 
 // A runner reads the two streams apart and joins them as they come, which would move lines out of
 // their fold.
-Log::Log(CiSystem system)
+Log::Log(CiSystem system, Cancellation& cancellation)
     : system_(system),
+      cancellation_(cancellation),
       merged_(system != CiSystem::kNone || same_file(STDOUT_FILENO, STDERR_FILENO)),
       outlets_{{{STDOUT_FILENO}, {STDERR_FILENO}}} {}
 
@@ -50,16 +66,15 @@ void Log::open_section(std::string_view title) {
   if (system_ == CiSystem::kNone) {
     say("--- " + std::string(title));
   } else if (system_ == CiSystem::kGitHub) {
-    sys::write_all(STDOUT_FILENO, "::group::" + github_data(as_text(title)) + '\n');
+    deliver(STDOUT_FILENO, "::group::" + github_data(as_text(title)) + '\n');
   } else {
-    sys::write_all(STDOUT_FILENO,
-                   gitlab_marker("start", "[collapsed=true]") + as_text(title) + '\n');
+    deliver(STDOUT_FILENO, gitlab_marker("start", "[collapsed=true]") + as_text(title) + '\n');
   }
 }
 
 void Log::close_section() {
-  if (system_ == CiSystem::kGitHub) sys::write_all(STDOUT_FILENO, "::endgroup::\n");
-  if (system_ == CiSystem::kGitLab) sys::write_all(STDOUT_FILENO, gitlab_marker("end", "") + '\n');
+  if (system_ == CiSystem::kGitHub) deliver(STDOUT_FILENO, "::endgroup::\n");
+  if (system_ == CiSystem::kGitLab) deliver(STDOUT_FILENO, gitlab_marker("end", "") + '\n');
 }
 
 void Log::write(Stream stream, std::string_view bytes) {
@@ -75,20 +90,35 @@ void Log::flush() {
 }
 
 void Log::say(std::string_view text) {
-  sys::write_all(merged_ ? STDOUT_FILENO : STDERR_FILENO, sys::message_line(as_text(text)) + '\n');
+  deliver(merged_ ? STDOUT_FILENO : STDERR_FILENO, sys::message_line(as_text(text)) + '\n');
 }
 
 std::string Log::take_tail() {
-  if (tail_.size() > kTailSize) tail_.erase(0, tail_.size() - kTailSize);
-  return std::exchange(tail_, {});
+  const std::string tail = outlets_[kOut].masker.mask(without_colours(std::exchange(tail_, {})));
+  return tail.substr(tail.size() - std::min(tail.size(), kTailSize));
 }
 
 void Log::emit(Outlet& outlet, std::string_view masked) {
   if (masked.empty()) return;
-  if (tail_.size() > 2 * kTailSize) tail_ = take_tail();
+  if (tail_.size() > 2 * kTailSize) tail_.erase(0, tail_.size() - kTailSize);
   tail_ += masked;
   outlet.mid_line = masked.back() != '\n';
-  sys::write_all(outlet.fd, outlet.defuser.feed(masked));
+  deliver(outlet.fd, outlet.defuser.feed(masked));
+}
+
+/// A reader that stalls holds the step up, as in any pipeline, but not the job's cancellation.
+void Log::deliver(int fd, std::string_view bytes) {
+  while (!bytes.empty() && !abandoned_) {
+    pollfd reader{fd, POLLOUT};
+    if (::poll(&reader, 1, kPatienceMs) == 0) {
+      abandoned_ = cancellation_.requests() > 0;
+      continue;
+    }
+    // A pipe that is writable takes this much without blocking.
+    const std::string_view piece = bytes.substr(0, PIPE_BUF);
+    if (!sys::write_all(fd, piece)) return;
+    bytes.remove_prefix(piece.size());
+  }
 }
 
 std::string Log::as_text(std::string_view text) const {

@@ -150,7 +150,8 @@ void Runner::judge(const Step& step, StepResult& outcome) {
 }
 
 void Runner::note_cancellation() {
-  if (cancellation_.requests() == 0) return;
+  cancellation_.take_new();
+  if (cancellation_.first_signal() == 0) return;
   if (result_.exit_code == 0) result_.exit_code = kSignalExitBase + cancellation_.first_signal();
   result_.status = Status::kCancelled;
 }

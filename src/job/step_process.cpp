@@ -36,13 +36,15 @@ class StepProcess {
               Cancellation& cancellation)
       : log_(log),
         cancellation_(cancellation),
-        earlier_requests_(cancellation.requests()),
+
         child_(sys::Child::start([&] { return supervise(request, masker); })) {
     for (sys::Pipe& pipe : output_) pipe.write.reset();
   }
 
   StepResult wait() {
-    while (!await_event()) heed_cancellation();
+    do {
+      heed_cancellation();
+    } while (!await_event());
     for (const Log::Stream stream : {Log::kOut, Log::kErr}) {
       while (relay(stream)) {
       }
@@ -109,18 +111,17 @@ class StepProcess {
 
   /// The first request asks the command to end. A second, or the end of the grace, kills it.
   void heed_cancellation() {
-    const int requests = cancellation_.requests();
-    if (requests == earlier_requests_) return;
     if (!deadline_) {
+      if (!cancellation_.take_new()) return;
       child_.signal(SIGTERM);
       deadline_ = Clock::now() + kGrace;
     }
-    if (requests > 1 || Clock::now() >= *deadline_) lifeline_.write.reset();
+    if (cancellation_.requests() > 1 || Clock::now() >= *deadline_) lifeline_.write.reset();
   }
 
   Log& log_;
   Cancellation& cancellation_;
-  int earlier_requests_;
+
   std::optional<Clock::time_point> deadline_;
   std::array<sys::Pipe, 2> output_{make_output_pipe(), make_output_pipe()};
   sys::Pipe lifeline_ = sys::make_pipe();

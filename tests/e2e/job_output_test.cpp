@@ -1,3 +1,8 @@
+#include <poll.h>
+
+#include <csignal>
+
+#include "cordon/sys/fd.hpp"
 #include "job_fixture.hpp"
 
 namespace cordon::lab {
@@ -13,7 +18,7 @@ TEST_F(JobOutput, StreamsLiveUnderTheStepsName) {
   ASSERT_TRUE(running.wait_for_out("no line end"));
   ASSERT_TRUE(running.wait_for_err("cordon: --- build\nproblem\n"));
   write_file("go", "");
-  EXPECT_TRUE(running.wait().err.ends_with("cordon: job job: passed\n"));
+  EXPECT_TRUE(running.wait().err.ends_with("cordon: job ci.json: passed\n"));
 }
 
 TEST_F(JobOutput, SecretsAreMaskedInEveryStepAndEveryReport) {
@@ -63,7 +68,8 @@ TEST_F(JobOutput, OnGitLabItFoldsAndCannotCloseItsSection) {
 
 TEST_F(JobOutput, HostileTextStaysTextInEveryReport) {
   const std::string name = "<b>\"&]]>|`[x](http://e.test) \\|";
-  write_file("noise", "\x1b[2J\xff\xef\xbf\xbf</system-out>]]>\r# one\n```\n\n<script>\n");
+  write_file("noise",
+             "\x1b[2J\xff\xef\xbf\xbf</system-out>]]>\r# one\n```\n\n<scr\x1b[1;31mipt>\n");
   const Json step = {{"name", name}, {"run", "cat noise; curl -s http://_a_.test/"}};
   job(Json{{"name", name + "\n# two"}, {"steps", {step}}}.dump(), kAllReports);
 
@@ -81,6 +87,16 @@ TEST_F(JobOutput, ReportsAreWrittenWhenTheLogsReaderHasGone) {
   write_file("ci.json", steps(R"({"run": "seq 200000"})"));
   sh("cordon job --report report.json ci.json 2>&1 | head -n 1");
   EXPECT_EQ(statuses(), "passed");
+}
+
+TEST_F(JobOutput, AReaderThatStallsDoesNotHoldUpCancellation) {
+  const sys::Pipe unread = sys::make_pipe();
+  Process running = spawn_job(steps(R"({"run": "yes"})"), {}, {.fds = {{1, unread.write.get()}}});
+  pollfd room{unread.write.get(), POLLOUT};
+  ASSERT_TRUE(wait_until([&] { return ::poll(&room, 1, 0) == 0; }));
+  running.signal(SIGTERM);
+  EXPECT_EQ(running.wait().status, 128 + SIGTERM);
+  EXPECT_EQ(statuses(), "cancelled");
 }
 
 TEST_F(JobOutput, AReportThatCannotBeWrittenFailsTheJob) {

@@ -16,6 +16,8 @@ class Cancellation {
   int fd() const { return fd_.get(); }
   /// How many requests have come so far.
   int requests();
+  /// Whether a request has come since the last call.
+  bool take_new();
   int first_signal() const { return first_signal_; }
   /// In a forked child: lets the signals act as they did before.
   void restore_signals() const;
@@ -24,6 +26,7 @@ class Cancellation {
   sigset_t previous_{};
   sys::Fd fd_;
   int requests_ = 0;
+  int taken_ = 0;
   int first_signal_ = 0;
 };
 

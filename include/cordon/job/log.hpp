@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "cordon/job/cancellation.hpp"
 #include "cordon/job/defuser.hpp"
 #include "cordon/job/masker.hpp"
 
@@ -19,7 +20,7 @@ class Log {
  public:
   enum Stream { kOut, kErr };
 
-  explicit Log(CiSystem system);
+  Log(CiSystem system, Cancellation& cancellation);
 
   void mask_with(const Masker& masker);
   /// Whether a step's two streams must be one, to keep their order.
@@ -33,7 +34,7 @@ class Log {
   void flush();
   /// One line of cordon's own.
   void say(std::string_view text);
-  /// The end of what was written since the last call, masked.
+  /// The end of what was written since the last call, masked and without colours.
   std::string take_tail();
 
  private:
@@ -45,11 +46,14 @@ class Log {
   };
 
   void emit(Outlet& outlet, std::string_view masked);
+  void deliver(int fd, std::string_view bytes);
   std::string as_text(std::string_view text) const;
   std::string gitlab_marker(std::string_view kind, std::string_view options) const;
 
   CiSystem system_;
+  Cancellation& cancellation_;
   bool merged_;
+  bool abandoned_ = false;
   std::array<Outlet, 2> outlets_;
   int sections_ = 0;
   std::string tail_;
