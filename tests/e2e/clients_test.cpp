@@ -16,7 +16,7 @@ class RealClients : public EachCaller {
     const Result allowed = sandboxed(flags + Args{"HOST=good.test"}, script);
     EXPECT_EQ(allowed.status, 0) << allowed;
     EXPECT_EQ(allowed.out, expected) << allowed;
-    EXPECT_LACKS(allowed.err, "cordon:");
+    EXPECT_LACKS(allowed.err, "blocked");
     EXPECT_TRUE(was_looked_up("good.test"));
 
     clear_logs();
@@ -113,13 +113,14 @@ TEST_P(RealClients, SshNeedsItsPortListed) {
   EXPECT_EQ(sshd_logins(sshd), 1U);
 }
 
-// Files under /etc belong to an unmapped root, and ssh checks who owns its configuration.
-TEST_P(RealClients, SshAcceptsTheSystemsConfiguration) {
-  write_etc("ssh_lab.conf", "Port 2022\n");
-  const Result result = sandboxed({"--net", "none"}, R"(
-      mkdir ~/.ssh && echo 'Include /etc/ssh_lab.conf' >~/.ssh/config && ssh -G good.test)");
+// ssh refuses an included file unless root or the user owns it, and inside, root's ids are
+// unmapped.
+TEST_P(RealClients, SshStartsWhereItsConfigurationHasDropIns) {
+  must("mount -t tmpfs -o mode=755 tmpfs /etc/ssh/ssh_config.d", {.as = Caller::kRoot});
+  write_etc("ssh/ssh_config.d/20-vendor.conf", "ServerAliveInterval 30\n");
+  const Result result = sandboxed({"--net", "none"}, "ssh -G good.test");
   EXPECT_EQ(result.status, 0) << result;
-  EXPECT_CONTAINS(result.out, "port 2022\n");
+  EXPECT_CONTAINS(result.out, "hostname good.test\n");
 }
 
 TEST_P(RealClients, Node) {

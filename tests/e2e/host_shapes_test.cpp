@@ -71,7 +71,8 @@ TEST_P(HostShapes, ASearchDomainDoesNotChangeWhatANameMeans) {
 
 TEST_P(HostShapes, NameCachingDaemonsAreNotAskedFromInside) {
   make_dir("/run/nscd");
-  const Process nscd = spawn({"socat", "-d", "-d", "-u", "UNIX-LISTEN:/run/nscd/socket,fork", "-"});
+  const Process nscd =
+      spawn({"socat", "-d", "-d", "-T0.3", "-u", "UNIX-LISTEN:/run/nscd/socket,fork", "-"});
   ASSERT_TRUE(nscd.wait_for_err("listening"));
   write_etc("nsswitch.conf", "hosts: resolve [!UNAVAIL=return] files dns\n");
 
