@@ -3,10 +3,10 @@
 #include <dirent.h>
 
 #include <algorithm>
-#include <cctype>
 
 #include "cordon/policy/path.hpp"
 #include "cordon/sandbox/landlock.hpp"
+#include "cordon/sandbox/own_directories.hpp"
 #include "cordon/sandbox/programs.hpp"
 #include "cordon/sandbox/survey.hpp"
 #include "cordon/sandbox/toolchains.hpp"
@@ -21,7 +21,6 @@ using policy::join;
 using policy::PathGrant;
 using policy::WorkspaceMode;
 using Want = Survey::Want;
-using Entries = std::vector<sys::DirectoryEntry>;
 
 /// Each entry of a home directory that is shown beneath a read-only ancestor costs a mount.
 constexpr std::size_t kMaxHomeEntries = 1024;
@@ -39,8 +38,7 @@ class ViewPlanner {
 
     add_workspace();
     add_grants();
-    add_own_directories();
-    add_kernel_files();
+    add_own_directories(survey_, std::ranges::count(granted_, "/") > 0);
     show_defaults();
     withhold();
     if (!files_.programs.empty()) {
@@ -142,50 +140,6 @@ class ViewPlanner {
     }
     for (const auto& [name, source] : request_.home_directories) {
       survey_.add({Want::kWrite, join(survey_.home(), name), true, true, source});
-    }
-  }
-
-  void add_own_directories() {
-    for (const char* path : {"/tmp", "/var/tmp", "/run"}) {
-      const sys::Trace found = survey_.trace(path);
-      if (found.error == 0) {
-        survey_.grant(Want::kPrivate, found, false);
-      } else if (std::ranges::count(granted_, "/") == 0) {
-        survey_.add({Want::kPrivate, path});
-      }
-    }
-    survey_.add({Want::kLink, "/var/run", false, false, "../run"});
-  }
-
-  void add_kernel_files() {
-    survey_.add({Want::kEmpty, "/dev"});
-    for (const char* device : {"null", "zero", "full", "random", "urandom", "tty"}) {
-      survey_.add({Want::kRead, join("/dev", device), false});
-    }
-    for (const auto& [name, target] : {std::pair{"fd", "/proc/self/fd"},
-                                       {"stdin", "/proc/self/fd/0"},
-                                       {"stdout", "/proc/self/fd/1"},
-                                       {"stderr", "/proc/self/fd/2"},
-                                       {"ptmx", "pts/ptmx"}}) {
-      survey_.add({Want::kLink, join("/dev", name), false, false, target});
-    }
-    survey_.add({Want::kTerminals, "/dev/pts"});
-    survey_.add({Want::kPrivate, "/dev/shm"});
-    survey_.add({Want::kEmpty, "/sys"});
-    survey_.add({Want::kEmpty, "/sys/fs/cgroup"});
-
-    // /proc stays writable, since Chromium writes its nested namespace's id maps there.
-    survey_.add({Want::kProc, "/proc"});
-    survey_.add({Want::kProtect, "/proc/sys"});
-    survey_.restrict(Want::kSecret, "/proc/keys");
-    if (!survey_.identity().keeps_root_uid()) return;
-    // The host's uid 0 owns every other file there, and needs no capability to use or chmod it.
-    for (const sys::DirectoryEntry& entry : sys::list_directory("/proc").value_or(Entries{})) {
-      if (entry.type == DT_LNK || std::isdigit(static_cast<unsigned char>(entry.name[0])) != 0)
-        continue;
-      const std::string path = join("/proc", entry.name);
-      const bool readable = (survey_.trace(path).status.st_mode & S_IROTH) != 0;
-      survey_.add({readable ? Want::kProtect : Want::kHide, path, entry.type == DT_DIR});
     }
   }
 
