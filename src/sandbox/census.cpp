@@ -18,7 +18,7 @@ namespace {
 constexpr std::size_t kMaxSmapsBytes = std::size_t{64} << 20;
 
 // Fields of /proc/PID/stat, counted from the one after the name.
-enum StatField { kState = 0, kParent = 1, kUserTime = 11, kThreads = 17, kStartTime = 19 };
+enum StatField { kState = 0, kParent = 1, kUserTime = 11, kStartTime = 19 };
 
 std::optional<Member> read_member(int proc, const std::string& pid) {
   const std::string stat = sys::read_file(pid + "/stat", proc).value_or("");
@@ -31,7 +31,6 @@ std::optional<Member> read_member(int proc, const std::string& pid) {
   return Member{.pid = pid,
                 .parent = std::string(fields[kParent]),
                 .state = fields[kState][0],
-                .threads = number(kThreads),
                 .start_time = number(kStartTime),
                 .cpu_time = std::chrono::microseconds(ticks * 1'000'000 / ::sysconf(_SC_CLK_TCK))};
 }
@@ -99,9 +98,11 @@ std::vector<Member> take_census(int proc) {
   return members;
 }
 
-std::uint64_t count_tasks(const std::vector<Member>& members) {
+std::uint64_t count_tasks(int proc) {
   std::uint64_t tasks = 0;
-  for (const Member& member : members) tasks += member.pid == "1" ? 0 : member.threads;
+  for (const std::string& name : names_in(proc, ".")) {
+    if (number_after(name, "") > 1) tasks += names_in(proc, name + "/task").size();
+  }
   return tasks;
 }
 

@@ -110,8 +110,9 @@ class Limiter::State {
     if (site_.kind != Site::kUserScope) choose_stand_ins();
   }
 
-  void adopt(pid_t init) {
+  void adopt(pid_t init, bool has_gateway) {
     init_ = init;
+    own_tasks_ = kInit + (has_gateway ? 1 : 0);
     if (site_.kind != Site::kUserScope) return;
     const Clock::time_point start = Clock::now();
     attempt([&] { scope_.emplace(init); });
@@ -127,7 +128,7 @@ class Limiter::State {
       attempt([&] { move(init_, cgroup_->inner()); });
     }
     choose_stand_ins();
-    if (applied.pids.enforcer == Enforcer::kRlimit) limit_tasks(init_, pids_.count() + kInit);
+    if (applied.pids.enforcer == Enforcer::kRlimit) limit_tasks(init_, pids_.count() + own_tasks_);
     if (applied.cpus.enforcer == Enforcer::kWatchdog) pin_to_cpus(init_, applied.cpus.value);
     return cgroup_.has_value();
   }
@@ -159,11 +160,13 @@ class Limiter::State {
   // first refusal is too quick for the watchdog, but leaves a sandbox that is still full.
   void count_leftovers() const {
     if (!pids_.wanted() || applied.pids.enforcer == Enforcer::kCgroup2) return;
-    // Few commands start as many processes as the limit, and this one file says so.
-    const std::string load = sys::read_file("/proc/loadavg").value_or("");
+    // Init's seccomp filter may refuse openat2.
+    const sys::Fd proc(::open("/proc", O_PATH | O_CLOEXEC));
+    const sys::Fd file(::openat(proc.get(), "loadavg", O_RDONLY | O_CLOEXEC));
+    const std::string load = sys::read_all(file.get()).value_or("");
+    // It ends in the last pid that was given out, which for most commands settles the matter.
     if (std::strtoull(load.c_str() + load.rfind(' ') + 1, nullptr, 10) <= pids_.count()) return;
-    const sys::Fd proc = sys::open_at(AT_FDCWD, "/proc", O_RDONLY | O_DIRECTORY);
-    *ended_full_ = count_tasks(take_census(proc.get())) + 1 >= pids_.count();
+    *ended_full_ = count_tasks(proc.get()) + 1 >= pids_.count();
   }
 
   Consumption finish() {
@@ -283,6 +286,8 @@ class Limiter::State {
   bool rlimit_binds_;
   std::shared_ptr<bool> ended_full_ = make_shared_flag();
   pid_t init_ = -1;
+  /// cordon's processes in the user namespace, which an rlimit counts too.
+  std::uint64_t own_tasks_ = kInit;
   CgroupSite site_;
   std::chrono::microseconds patience_{};
   // Destroyed from the last to the first.
@@ -303,7 +308,7 @@ std::uint64_t Limiter::scratch_size() const {
   return static_cast<std::uint64_t>(state_->applied.memory.value);
 }
 
-void Limiter::adopt(pid_t init) { state_->adopt(init); }
+void Limiter::adopt(pid_t init, bool has_gateway) { state_->adopt(init, has_gateway); }
 
 bool Limiter::settle() { return state_->settle(); }
 

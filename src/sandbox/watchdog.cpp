@@ -75,7 +75,7 @@ void Watchdog::patrol() {
     const std::vector<Member> members = take_census(proc_.get());
     next = orders_.enforce_pids ? kRestBetweenCounts : kLongestRest;
     if (orders_.memory > 0) next = std::min(next, check_memory(members));
-    if (orders_.pids > 0) check_pids(members);
+    if (orders_.pids > 0) check_pids();
     if (findings_.fatal_memory > 0 || findings_.killed_for_pids) {
       // The kernel ends a PID namespace with its first process.
       signal("1", SIGKILL);
@@ -99,11 +99,10 @@ Watchdog::Microseconds Watchdog::check_memory(const std::vector<Member>& members
   return kShortestRest;
 }
 
-void Watchdog::check_pids(const std::vector<Member>& members) {
-  const std::uint64_t tasks = count_tasks(members);
+void Watchdog::check_pids() {
+  const std::uint64_t tasks = count_tasks(proc_.get());
   if (orders_.enforce_pids) {
-    findings_.killed_for_pids =
-        tasks > orders_.pids && count_tasks(take_census(proc_.get())) > orders_.pids;
+    findings_.killed_for_pids = tasks > orders_.pids && count_tasks(proc_.get()) > orders_.pids;
   } else if (tasks >= orders_.pids) {
     findings_.reached_pids = true;
   }

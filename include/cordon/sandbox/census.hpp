@@ -12,7 +12,6 @@ struct Member {
   std::string pid;
   std::string parent;
   char state = 0;
-  std::uint64_t threads = 0;
   std::uint64_t start_time = 0;
   /// Its own, and that of the children that it has reaped.
   std::chrono::microseconds cpu_time{};
@@ -22,7 +21,7 @@ struct Member {
 std::vector<Member> take_census(int proc);
 
 /// Processes and threads, as the limit counts them: without init.
-std::uint64_t count_tasks(const std::vector<Member>& members);
+std::uint64_t count_tasks(int proc);
 
 /// The bytes in the sandbox's tmpfs.
 std::uint64_t scratch_in_use(int scratch);

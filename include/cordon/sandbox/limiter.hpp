@@ -53,7 +53,7 @@ class Limiter {
 
   /// Init exists: starts what can run beside its set-up, such as a request to systemd. That takes
   /// milliseconds, so init should have all else that it waits for.
-  void adopt(pid_t init);
+  void adopt(pid_t init, bool has_gateway = false);
   /// Blocks until the limits are in force on init, which waits for that. Returns whether it has a
   /// cgroup of its own. Throws as the constructor does.
   bool settle();

@@ -46,7 +46,7 @@ class Watchdog {
   bool rest(Microseconds duration);
   /// Returns how long it is safe not to look.
   Microseconds check_memory(const std::vector<Member>& members);
-  void check_pids(const std::vector<Member>& members);
+  void check_pids();
   void check_cpus(const std::vector<Member>& members);
   void pause_sandbox(Microseconds duration);
   void signal(const std::string& pid, int number) const;
