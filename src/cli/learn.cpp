@@ -62,7 +62,9 @@ std::string flags_to_repeat(const Arguments& arguments) {
   for (const Flag& flag : policy_flags()) {
     const bool learnt = flag.name == "--allow" || flag.name == "--allow-private" ||
                         flag.name == "--upstream-resolves";
-    if (!learnt && arguments.has(flag.name)) names.append(" ").append(flag.name);
+    const bool is_itself =
+        flag.name == "--profile" && arguments.all(flag.name) == arguments.all("--out");
+    if (!learnt && !is_itself && arguments.has(flag.name)) names.append(" ").append(flag.name);
   }
   return names;
 }

@@ -13,7 +13,8 @@ using policy::RuleKind;
 void add_ports(const policy::Host& host, std::set<std::uint16_t> ports,
                std::set<std::string>& rules) {
   if (ports.contains(80) && ports.contains(443)) {
-    rules.insert(Rule::parse(policy::host_text(host), RuleKind::kAllow).text());
+    const std::string with_port = Destination{host, 80}.text();
+    rules.insert(with_port.substr(0, with_port.rfind(':')));
     ports.erase(80);
     ports.erase(443);
   }

@@ -21,11 +21,21 @@ struct Parts {
   std::string_view path;
 };
 
+// "2001:db8::1:443" is one address, but whoever wrote it may well have meant a port.
+void refuse_if_port_like(std::string_view bare_v6) {
+  const std::size_t colon = bare_v6.rfind(':');
+  const std::string address(bare_v6.substr(0, colon));
+  if (!Address::parse(address) || !parse_port(bare_v6.substr(colon + 1))) return;
+  throw Invalid("it is unclear whether it ends in a port; write [" + address + "]" +
+                std::string(bare_v6.substr(colon)) + " or [" + std::string(bare_v6) + "]");
+}
+
 void split_authority(std::string_view text, Parts& parts) {
   std::size_t colon = text.find(':');
   if (text.starts_with('[')) {
     colon = text.find(':', text.find(']'));
   } else if (colon != text.rfind(':')) {
+    refuse_if_port_like(text);
     // Without brackets, only a prefix length shows where an IPv6 address ends.
     colon = text.find(':', text.find('/'));
   }
@@ -137,8 +147,9 @@ void check_path(const Parts& parts, const Rule& rule) {
 
 void check_reach(const Rule& rule) {
   if (std::holds_alternative<AnyHost>(rule.host) && rule.kind != RuleKind::kDeny) {
-    throw Invalid(rule.grants() ? "only --deny takes * as a host; for any public host use --net public"
-                                : "only --deny takes * as a host; name the hosts, as in *.example.com");
+    throw Invalid(rule.grants()
+                      ? "only --deny takes * as a host; for any public host use --net public"
+                      : "only --deny takes * as a host; name the hosts, as in *.example.com");
   }
   const std::vector<Prefix> blocks = rule.blocks();
   if (blocks.empty() || rule.kind == RuleKind::kDeny) return;
@@ -195,7 +206,8 @@ Rule Rule::parse(std::string_view text, RuleKind kind, std::string origin) {
     rule.origin = std::move(origin);
     return rule;
   } catch (const Invalid& error) {
-    const std::string shown = at == kNone ? std::string(text) : "..." + std::string(text.substr(at));
+    const std::string shown =
+        at == kNone ? std::string(text) : "..." + std::string(text.substr(at));
     throw Invalid("invalid rule " + in_quotes(shown) + (origin.empty() ? "" : " in " + origin) +
                   ": " + error.what());
   }

@@ -40,6 +40,13 @@ TEST_F(Learn, WritesTheSmallestProfileUnderWhichTheRunPasses) {
   EXPECT_TRUE(arrivals().empty());
 }
 
+TEST_F(Learn, JoinsThePortsOfOneHost) {
+  const std::string host = "[" + kPublic6 + "]";
+  learn("curl -gks http://" + host + "/ https://" + host +
+        "/; curl -s a.test:8080 a.test:" + std::to_string(serve_far(8081, http())));
+  EXPECT_EQ(network().at("allow"), json::array({host, "a.test:8080-8081"}));
+}
+
 TEST_F(Learn, ListsWhatWasRefusedOrNeverReachedAndGrantsNeither) {
   const Result learnt = learn("curl -s http://private.test/ http://" + kPrivate +
                                   "/ http://missing.test/ http://a.test:7009/; exit 3",

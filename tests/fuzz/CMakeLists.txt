@@ -16,8 +16,14 @@ endfunction()
 fuzz_targets(policy rule host value)
 fuzz_targets(wire dns http socks tls control)
 fuzz_targets(config profile settings)
-# The job file's reader needs nothing of the supervisor, which the rest of its module does.
-target_sources(fuzz_config_targets PRIVATE ${PROJECT_SOURCE_DIR}/src/job/job.cpp)
+# These two need nothing of the supervisor, which the rest of their modules do.
+target_sources(fuzz_config_targets PRIVATE ${PROJECT_SOURCE_DIR}/src/job/job.cpp
+               ${PROJECT_SOURCE_DIR}/src/cli/learn_edit.cpp)
+
+# Gives the linter a way to compile the entry point without libFuzzer.
+add_library(fuzz_entry OBJECT EXCLUDE_FROM_ALL entry.cpp)
+target_link_libraries(fuzz_entry PRIVATE cordon_headers)
+target_compile_definitions(fuzz_entry PRIVATE FUZZ_TARGET=rule)
 
 add_library(cordon_fuzz INTERFACE)
 target_link_libraries(cordon_fuzz INTERFACE fuzz_policy_targets fuzz_wire_targets

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "../../src/cli/learn.hpp"
 #include "cordon/config/glob.hpp"
 #include "cordon/config/profile.hpp"
 #include "cordon/config/seccomp_file.hpp"
@@ -57,12 +58,25 @@ std::string as_saved_on_windows(std::string_view text) {
   return saved;
 }
 
+void check_learning(std::string_view before, std::vector<std::string> rules) {
+  const std::string after = cli::with_rules(std::string(before), "allow", {"a.test", "m.test:22"});
+  rules.insert(rules.end(), {"--allow a.test", "--allow m.test:22"});
+  const auto learnt = rules_of(after);
+  require(learnt && std::ranges::is_permutation(*learnt, rules),
+          "learn adds its rules, and no more");
+  std::size_t kept = 0;
+  for (const char c : after) kept += kept < before.size() && before[kept] == c ? 1 : 0;
+  require(kept == before.size(), "learn keeps every byte");
+}
+
 }  // namespace
 
 void profile(std::string_view input) {
   const auto rules = rules_of(input);
-  if (rules)
-    require(rules_of(as_saved_on_windows(input)) == rules, "a BOM and CRLF change nothing");
+  if (!rules) return;
+  require(rules_of(as_saved_on_windows(input)) == rules, "a BOM and CRLF change nothing");
+  // learn refuses to write where it has missed a key that is spelt with escapes.
+  if (input.find("\\u00") == std::string_view::npos) check_learning(input, *rules);
 }
 
 void settings(std::string_view input) {

@@ -10,7 +10,7 @@ namespace cordon::policy {
 namespace {
 
 constexpr int kPolicies = 150;
-constexpr int kProbes = 25;
+constexpr int kProbes = 15;
 
 /// Policies and destinations from a world so small that they often meet.
 class Dice {

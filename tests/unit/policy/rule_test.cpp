@@ -119,6 +119,7 @@ TEST(Rule, ARefusalNamesTheValueAndTheMend) {
       {kAllow, "443", "HOST:443"},
       {kAllow, "0x7f.1", "neither a host name nor an address"},
       {kAllow, "[a.test]", "without brackets"},
+      {kDeny, "2a00::1:443", "[2a00::1]:443 or [2a00::1:443]"},
       {kAllow, "a.test:0", "1 to 65535"},
       {kAllow, "a.test:90-80", "1 to 65535"},
       {kAllow, "a.test:https", "1 to 65535"},
