@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "text.hpp"
+#include "cordon/policy/text.hpp"
 
 namespace cordon::policy {
 namespace {

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "cordon/policy/invalid.hpp"
-#include "text.hpp"
+#include "cordon/policy/text.hpp"
 
 namespace cordon::policy {
 namespace {
@@ -39,9 +39,9 @@ std::optional<double> take_number(std::string_view& text) {
   const std::string_view digits = text.substr(0, text.find_first_not_of(kNumberSigns));
   text = trimmed(text.substr(digits.size()));
   double value = 0;
-  const char* end = digits.data() + digits.size();
-  const auto result = std::from_chars(digits.data(), end, value, std::chars_format::fixed);
-  if (result.ec != std::errc{} || result.ptr != end) return std::nullopt;
+  const auto result =
+      std::from_chars(digits.begin(), digits.end(), value, std::chars_format::fixed);
+  if (result.ec != std::errc{} || result.ptr != digits.end()) return std::nullopt;
   return value;
 }
 

@@ -4,7 +4,7 @@
 
 #include "cordon/policy/guard.hpp"
 #include "cordon/policy/invalid.hpp"
-#include "text.hpp"
+#include "cordon/policy/text.hpp"
 
 namespace cordon::policy {
 namespace {
@@ -33,7 +33,8 @@ std::optional<std::string> bind_address(std::string_view text) {
 void check_synthetic_range(const Prefix& range) {
   // Single forbidden addresses do no harm: nothing in the range is ever dialled by its number.
   const auto unusable = [&](const ScopedBlock& block) {
-    return block.scope > Scope::kPrivate && block.prefix.length < 32 && block.prefix.overlaps(range);
+    return block.scope > Scope::kPrivate && block.prefix.length < 32 &&
+           block.prefix.overlaps(range);
   };
   if (!range.base.is_v4() || range.length > 29 || std::ranges::any_of(scoped_blocks(), unusable)) {
     throw Invalid("invalid --synthetic-range " + range.text() +

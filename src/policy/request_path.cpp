@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "cordon/policy/judge.hpp"
-#include "text.hpp"
+#include "cordon/policy/text.hpp"
 
 namespace cordon::policy {
 namespace {
@@ -11,9 +11,9 @@ constexpr int kMostDecodings = 4;
 constexpr auto kNone = std::string_view::npos;
 
 // What Unicode normalisation or a Windows code page turns into a dot, a slash or a backslash.
-constexpr std::string_view kLookAlikes[] = {"\u2024", "\u2025", "\u2026", "\u2044", "\u2215",
-                                            "\u2216", "\ufe30", "\ufe52", "\ufe68", "\uff0e",
-                                            "\uff0f", "\uff3c"};
+constexpr std::string_view kLookAlikes[] = {"\u2024", "\u2025", "\u2026", "\u2044",
+                                            "\u2215", "\u2216", "\ufe30", "\ufe52",
+                                            "\ufe68", "\uff0e", "\uff0f", "\uff3c"};
 
 std::optional<unsigned> hex_at(std::string_view text, std::size_t at, std::size_t digits) {
   if (at + digits > text.size()) return std::nullopt;

@@ -4,7 +4,7 @@
 #include "cordon/policy/invalid.hpp"
 #include "cordon/policy/judge.hpp"
 #include "cordon/policy/rule.hpp"
-#include "text.hpp"
+#include "cordon/policy/text.hpp"
 
 namespace cordon::policy {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "cordon/policy/host.hpp"
 #include "cordon/policy/invalid.hpp"
-#include "text.hpp"
+#include "cordon/policy/text.hpp"
 
 namespace cordon::policy {
 namespace {

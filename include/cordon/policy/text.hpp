@@ -6,7 +6,8 @@
 #include <string>
 #include <string_view>
 
-// What the module's parsers share. <cctype> follows the locale, which a rule must not.
+// What the parsers of names, rules and settings share. <cctype> follows the locale, which a rule
+// must not.
 namespace cordon::policy {
 
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
@@ -33,9 +34,8 @@ inline std::string_view trimmed(std::string_view text) {
 template <typename Unsigned>
 std::optional<Unsigned> whole_number(std::string_view text, int base = 10) {
   Unsigned value = 0;
-  const char* end = text.data() + text.size();
-  const auto result = std::from_chars(text.data(), end, value, base);
-  if (result.ec != std::errc{} || result.ptr != end) return std::nullopt;
+  const auto result = std::from_chars(text.begin(), text.end(), value, base);
+  if (result.ec != std::errc{} || result.ptr != text.end()) return std::nullopt;
   return value;
 }
 
