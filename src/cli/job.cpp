@@ -18,9 +18,7 @@ int run_job(const Arguments& arguments) {
         job.select(arguments.all("--step"));
         return job;
       });
-  if (!result.steps.empty()) {
-    for (const std::string& line : job::to_table(result)) log.say(line);
-  }
+
   return result.exit_code;
 }
 

@@ -1,7 +1,5 @@
 #include "job_launch.hpp"
 
-#include <unistd.h>
-
 #include <cstdlib>
 
 #include "cordon/cli/policy_flags.hpp"
@@ -34,6 +32,9 @@ job::Reports::Paths report_paths(const Arguments& arguments) {
 
 job::Terms terms_of(const Arguments& arguments) {
   using supervisor::Verbosity;
+  if (arguments.has("--quiet") && arguments.has("--verbose")) {
+    throw policy::Invalid("--quiet and --verbose contradict each other; keep one");
+  }
   PolicySources sources = PolicySources::from(arguments);
   return {.surroundings = std::move(sources.surroundings),
           .layers = std::move(sources.layers),
@@ -77,15 +78,18 @@ job::JobResult launch_job(const Arguments& arguments, job::Log& log,
     job = prepare(terms);
     result.name = job->name;
   });
-  // A job that can't start is reported too.
-  attempt(result, log, [&] {
-    const job::Reports reports(report_paths(arguments), workspace);
-    if (!result.error) {
-      attempt(result, log,
-              [&] { result = job::Runner(*job, terms, reports, log, cancellation).run(); });
-    }
-    reports.write(result);
-  });
+  // Removing the caches can be slow, so it comes after the reports and the table.
+  std::optional<job::Reports> reports;
+  std::optional<job::Runner> runner;
+  attempt(result, log, [&] { reports.emplace(report_paths(arguments), workspace); });
+  if (job && reports) {
+    attempt(result, log,
+            [&] { result = runner.emplace(*job, terms, *reports, log, cancellation).run(); });
+  }
+  if (reports) attempt(result, log, [&] { reports->write(result); });
+  if (terms.sections && !result.steps.empty()) {
+    for (const std::string& line : job::to_table(result)) log.say(line);
+  }
   return result;
 }
 

@@ -43,13 +43,27 @@ TEST_P(JobIsolation, AHostileCacheIsRemovedAndItsLinksAreNotFollowed) {
 kept = os.path.abspath("kept")
 os.chdir(os.path.expanduser("~/.cache"))
 os.symlink(kept, "link")
-for _ in range(3000):
-    os.mkdir("d"); inner = os.open("d", os.O_RDONLY); os.chmod(".", 0); os.fchdir(inner); os.close(inner)
+for _ in range(200):
+    os.mkdir("d" * 99)
+    inner = os.open("d" * 99, os.O_RDONLY)
+    os.chmod(".", 0)
+    os.fchdir(inner)
+    os.close(inner)
 )");
-  const Result result = job(steps(R"({"run": ["python3", "spoil.py"]})"));
+  write_file("ci.json", steps(R"({"run": ["python3", "spoil.py"]})"));
+  const Result result = sh("ulimit -n 150; cordon job ci.json");
   EXPECT_EQ(result.status, 0) << result;
   EXPECT_EQ(list_dir("/tmp"), Args{});
   EXPECT_TRUE(exists("kept/file"));
+}
+
+TEST_P(JobIsolation, AStepCannotSwapACacheForALink) {
+  write_file(scratch() + "/outside/file", "");
+  write_file("swap", "for cache in tmp/*/* tmp/*; do rm -r $cache; ln -s " + scratch() +
+                         "/outside $cache; done; :");
+  const Result result = job(steps(R"({"run": "touch ~/.npm/mine; sh swap"}, {"run": "ls ~/.npm"})"),
+                            {}, {.env = {{"TMPDIR", make_dir("tmp")}}});
+  EXPECT_EQ(result.out, "mine\n") << result;
 }
 
 TEST_P(JobIsolation, ASecretReachesOnlyItsOwnStep) {
@@ -121,6 +135,16 @@ TEST_F(JobFlow, TheFirstFailureStopsTheJobAndGivesItsExitCode) {
   EXPECT_EQ(result.out, "1\n2\n4\n");
   EXPECT_EQ(statuses(), "tolerated failed skipped failed");
   EXPECT_EQ(report()["steps"][1]["report"]["exitCode"], 7);
+}
+
+TEST_F(JobFlow, TheManualsJobFileRuns) {
+  write_file("package.json", R"({"scripts": {"test": "echo tested with ${NPM_TOKEN:-no token}"}})");
+  write_file("package-lock.json", R"({"lockfileVersion": 3, "packages": {"": {}}})");
+  const std::string file =
+      must("sed -n '/^```json/,/^```/{/^```/!p}' " + source_dir() + "/docs/ci.md");
+  const Result result = job(file, {}, {.env = {{"NPM_TOKEN", "npm_1234"}}});
+  EXPECT_EQ(statuses(), "passed passed") << result;
+  EXPECT_CONTAINS(result.out, "tested with no token");
 }
 
 TEST_F(JobFlow, StepSelectsByName) {

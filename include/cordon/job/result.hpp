@@ -39,7 +39,7 @@ struct JobResult {
   std::string name;
   Status status = Status::kPassed;
   int exit_code = 0;
-  std::optional<std::string> error;  ///< Why no step could start.
+  std::optional<std::string> error;  ///< cordon's own failure, such as an invalid job file.
   std::chrono::milliseconds duration{};
   std::vector<StepResult> steps;
 };

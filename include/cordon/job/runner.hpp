@@ -25,7 +25,7 @@ struct Terms {
   std::vector<config::Ceiling> ceilings;
   supervisor::Verbosity verbosity = supervisor::Verbosity::kNormal;
   bool fail_on_denied = false;
-  bool sections = true;  ///< Whether each step's output stands under its name.
+  bool sections = true;  ///< Whether the log has the steps' names and ends with their table.
   /// Adds what a CI system itself needs inside, once the ceilings have been applied.
   std::function<void(policy::Policy&)> complete;
 };
