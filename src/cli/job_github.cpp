@@ -11,7 +11,7 @@ std::string variable_or(const job::Terms& terms, std::string_view name,
   return found != terms.surroundings.environment.end() ? found->second : otherwise;
 }
 
-job::Step step_for(const Arguments& arguments, const job::Terms& terms, const std::string& script) {
+job::Step step_for(const Arguments& arguments, job::Terms& terms, const std::string& script) {
   job::Step step{.name = variable_or(terms, "GITHUB_ACTION", "step"),
                  .command = {arguments.operands.begin(), arguments.operands.end() - 1}};
   if (step.command.empty()) step.command = {"bash", "--noprofile", "--norc", "-eo", "pipefail"};
@@ -19,10 +19,10 @@ job::Step step_for(const Arguments& arguments, const job::Terms& terms, const st
 
   // `working-directory` says where to start, not what to grant: an earlier step may have made it a
   // link to anywhere.
-  const std::string& start = terms.surroundings.directory;
+  const std::string start = terms.surroundings.directory;
   const auto checkout = sys::real_path(variable_or(terms, "GITHUB_WORKSPACE", start));
   if (checkout && *checkout != start && !arguments.has("-C")) {
-    step.layers.emplace_back().directory = {*checkout, "GITHUB_WORKSPACE"};
+    terms.surroundings.directory = *checkout;
     step.command.insert(step.command.begin(), {"env", "--chdir", start});
   }
   return step;

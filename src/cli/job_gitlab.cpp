@@ -127,6 +127,8 @@ class Driver {
   /// A job's variables and hooks reach every stage, the runner's own too, so each is confined.
   supervisor::RunRequest request_for(const std::string& stage) const {
     PolicySources sources = PolicySources::from(arguments_);
+    // As if started there, since that is the workspace which a ceiling grants by default.
+    sources.surroundings.directory = builds_;
     sources.layers.back().directory = {builds_, "the runner"};
     policy::Policy policy =
         job::is_transfer_stage(stage) ? transfer_policy(sources) : script_policy(sources);

@@ -71,17 +71,22 @@ job::JobResult launch_job(const Arguments& arguments, job::Log& log,
   job::JobResult result{.name = "job"};
   job::Terms terms;
   std::optional<job::Job> job;
-  std::string workspace = "/";
+
   attempt(result, log, [&] {
+    terms.surroundings =
+        config::Surroundings::current();  // For the reports, should a flag be invalid.
     terms = terms_of(arguments);
-    workspace = config::workspace_of(terms.layers, terms.surroundings);
+
     job = prepare(terms);
     result.name = job->name;
   });
   // Removing the caches can be slow, so it comes after the reports and the table.
   std::optional<job::Reports> reports;
   std::optional<job::Runner> runner;
-  attempt(result, log, [&] { reports.emplace(report_paths(arguments), workspace); });
+  attempt(result, log, [&] {
+    reports.emplace(report_paths(arguments),
+                    config::workspace_of(terms.layers, terms.surroundings));
+  });
   if (job && reports) {
     attempt(result, log,
             [&] { result = runner.emplace(*job, terms, *reports, log, cancellation).run(); });

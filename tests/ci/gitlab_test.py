@@ -143,6 +143,16 @@ class Driver(unittest.TestCase):
         self.assertEqual(second.run(f"cat {cache}/zip").stdout, "")
         self.assertEqual(Job(6, project=6).run(f"cat {cache}/zip", "restore_cache").stdout, "")
 
+    def test_a_ceiling_binds_the_runners_policy_and_the_way_to_the_server(self):
+        ceiling = Path("ceiling.json").absolute()
+        flags = ["--ceiling", ceiling]
+        policy = {"network": {"allow": ["a.test"]}}
+        ceiling.write_text(json.dumps({"network": {"allow": ["a.test"], "allowPrivate": [SERVER]}}))
+        self.assertEqual(Job(policy=policy, flags=flags).reaches("get_sources"), ["a.test", SERVER])
+        self.assertEqual(Job(flags=flags).prepared.returncode, SYSTEM_FAILURE)
+        ceiling.write_text(json.dumps(policy))
+        self.assertIn(SERVER, Job(policy=policy, flags=flags).prepared.stderr)
+
     def test_fail_on_denied(self):
         job = Job(flags=["--fail-on-denied"])
         self.assertEqual(job.run("curl -s a.test").returncode, 0)
