@@ -172,7 +172,7 @@ class Launcher {
   }
 
   void settle_limits() {
-    box_.limiter->adopt(box_.init->pid());
+    box_.limiter->adopt(box_.init->pid(), policy_.network.has_gateway());
     const bool has_cgroup = box_.limiter->settle();
     // Said before the command can write anything.
     for (const auto& lines : {policy_.notes, box_.view.notes}) {
