@@ -77,8 +77,10 @@ void Watchdog::patrol() {
     if (orders_.memory > 0) next = std::min(next, check_memory(members));
     if (orders_.pids > 0) check_pids();
     if (findings_.fatal_memory > 0 || findings_.killed_for_pids) {
-      // The kernel ends a PID namespace with its first process.
-      signal("1", SIGKILL);
+      // Init is left to report the command's end, and to kill what was started since the census.
+      for (const Member& member : members) {
+        if (member.pid != "1") signal(member.pid, SIGKILL);
+      }
       return;
     }
     next = std::max(next, (thread_cpu_time() - before) * kRestPerWork);
