@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <charconv>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -31,9 +32,9 @@ const JsonValue* given(const JsonValue& object, std::string_view key) {
   return value != nullptr && value->type() != JsonValue::Type::kNull ? value : nullptr;
 }
 
-std::vector<std::string> strings_at(const JsonValue& object, std::string_view key) {
+std::span<const JsonValue> items_at(const JsonValue& object, std::string_view key) {
   const JsonValue* list = given(object, key);
-  return list != nullptr ? list->strings() : std::vector<std::string>{};
+  return list != nullptr ? list->items() : std::span<const JsonValue>{};
 }
 
 const std::string& one_of(const JsonValue& value, const std::vector<std::string_view>& names) {
@@ -85,16 +86,26 @@ bool kernel_is_at_least(const JsonValue& minimum) {
   return parse_version(system.release) >= wanted;
 }
 
+/// Another spelling of this machine's would silently drop the entry.
+bool is_this_architecture(const JsonValue& value) {
+  const std::string& name = value.string();
+  if (name == "aarch64" ||
+      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789") != std::string::npos) {
+    value.fail("Docker names architectures as Go does, such as amd64 and arm64");
+  }
+  return name == kArchitecture;
+}
+
 /// Whether each requirement of an `includes` or `excludes` holds. The command has no capabilities.
 std::vector<bool> requirements(const JsonValue& entry, std::string_view key) {
   std::vector<bool> holds;
   const JsonValue* object = given(entry, key);
   if (object == nullptr) return holds;
   object->allow_keys({"arches", "caps", "minKernel"});
-  if (const auto arches = strings_at(*object, "arches"); !arches.empty()) {
-    holds.push_back(std::ranges::find(arches, kArchitecture) != arches.end());
+  if (const auto arches = items_at(*object, "arches"); !arches.empty()) {
+    holds.push_back(std::ranges::any_of(arches, is_this_architecture));
   }
-  if (!strings_at(*object, "caps").empty()) holds.push_back(false);
+  if (!items_at(*object, "caps").empty()) holds.push_back(false);
   if (const JsonValue* minimum = given(*object, "minKernel")) {
     holds.push_back(kernel_is_at_least(*minimum));
   }
@@ -117,9 +128,8 @@ SyscallFilter::Entry read_entry(const JsonValue& object) {
   SyscallFilter::Entry entry{
       name != nullptr ? std::vector{name->string()} : object.at("names").strings(),
       read_action(object, "action", "errnoRet", "errno")};
-  if (const JsonValue* conditions = given(object, "args")) {
-    for (const JsonValue& item : conditions->items())
-      entry.conditions.push_back(read_condition(item));
+  for (const JsonValue& item : items_at(object, "args")) {
+    entry.conditions.push_back(read_condition(item));
   }
   return entry;
 }
@@ -133,11 +143,9 @@ SyscallFilter parse_seccomp_file(std::string_view text, const std::string& file)
   root.allow_keys({"defaultAction", "defaultErrnoRet", "defaultErrno", "syscalls", "architectures",
                    "archMap", "flags", "listenerPath", "listenerMetadata", "comment"});
   SyscallFilter filter{read_action(root, "defaultAction", "defaultErrnoRet", "defaultErrno")};
-  if (const JsonValue* entries = given(root, "syscalls")) {
-    for (const JsonValue& object : entries->items()) {
-      SyscallFilter::Entry entry = read_entry(object);
-      if (applies(object)) filter.entries.push_back(std::move(entry));
-    }
+  for (const JsonValue& object : items_at(root, "syscalls")) {
+    SyscallFilter::Entry entry = read_entry(object);
+    if (applies(object)) filter.entries.push_back(std::move(entry));
   }
   return filter;
 }

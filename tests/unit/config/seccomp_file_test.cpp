@@ -55,6 +55,7 @@ TEST(SeccompFile, AMistakeIsNamedWithItsPlace) {
       {entry + R"("args": [{"index": 6, "op": "SCMP_CMP_EQ", "value": 0}])", "index"},
       {entry + R"("args": [{"index": 0, "op": "==", "value": 0}])", "SCMP_CMP_EQ"},
       {entry + R"("includes": {"minKernel": "new"})", "kernel version"},
+      {entry + R"("includes": {"arches": ["x86_64"]})", "amd64"},
   };
   for (const auto& [members, mention] : cases) {
     try {
