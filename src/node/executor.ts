@@ -2,7 +2,11 @@ import { planInvocation, type Settings } from './invocation.js';
 import { CappedText } from './output.js';
 import { refused, start } from './process.js';
 import type {
-  ExecuteOptions, ExecutionResult, SandboxConfig, SandboxMode, SandboxProcess,
+  ExecuteOptions,
+  ExecutionResult,
+  SandboxConfig,
+  SandboxMode,
+  SandboxProcess,
 } from './types.js';
 import { checkArguments, checkLine } from './validator.js';
 import { splitWords } from './words.js';
@@ -69,9 +73,13 @@ export class SandboxExecutor {
     this.settings.mode = mode;
   }
 
-  private refusal(check: (rules: Partial<SandboxConfig>) => string | undefined): string | undefined {
+  private refusal(
+    check: (rules: Partial<SandboxConfig>) => string | undefined,
+  ): string | undefined {
     // Without a mode the list of network commands is skipped: the kernel does that job.
-    return this.settings.mode === 'disabled' ? DISABLED : check({ ...this.settings, mode: undefined });
+    return this.settings.mode === 'disabled'
+      ? DISABLED
+      : check({ ...this.settings, mode: undefined });
   }
 
   private argumentsFor(command: string): string[] {

@@ -47,7 +47,9 @@ function isProgram(path: string): boolean {
 }
 
 function expand(path: string, cwd: string): string {
-  return path === '~' || path.startsWith('~/') ? join(homedir(), path.slice(1)) : resolve(cwd, path);
+  return path === '~' || path.startsWith('~/')
+    ? join(homedir(), path.slice(1))
+    : resolve(cwd, path);
 }
 
 function each(flag: string, values: readonly string[] = []): string[] {
@@ -73,7 +75,10 @@ function networkFlags({ mode, profile, allowedHosts, allowedPrivateHosts }: Sett
   }
   const isFile = (name: string): boolean => name.includes('/') || name.endsWith('.json');
   return [
-    ...each('--profile', profiles.map((name) => (isFile(name) ? expand(name, '.') : name))),
+    ...each(
+      '--profile',
+      profiles.map((name) => (isFile(name) ? expand(name, '.') : name)),
+    ),
     ...(isolated || listed ? ['--net=allowlist'] : []),
     ...rules,
   ];
@@ -87,7 +92,13 @@ function fileFlags(settings: Settings, cwd: string, binary: string): string[] {
   const hidden = (settings.blockedPaths ?? DEFAULT_BLOCKED_PATHS)
     .map((path) => expand(path, cwd))
     .filter((path) => !STAND_INS.includes(path) && realPathOr(path) !== cwd);
-  return ['-C', cwd, ...each('--ro', readOnly), ...each('--rw', writable), ...each('--hide', hidden)];
+  return [
+    '-C',
+    cwd,
+    ...each('--ro', readOnly),
+    ...each('--rw', writable),
+    ...each('--hide', hidden),
+  ];
 }
 
 function programFlags(settings: Settings, cwd: string, searchPath: string): string[] {
@@ -120,6 +131,12 @@ function limitFlags({ limits = {}, timeout }: Settings): string[] {
   return flags;
 }
 
+/** cordon would set these to the name of the account inside. */
+function accountFlags(env: NodeJS.ProcessEnv, commandEnv: Record<string, string>): string[] {
+  const inherited = ['USER', 'LOGNAME'].filter((name) => name in env && !(name in commandEnv));
+  return inherited.map((name) => `--env=${name}=${env[name] ?? ''}`);
+}
+
 function minimalEnvironment(): NodeJS.ProcessEnv {
   const { HOME = '', USER = '' } = process.env;
   return { PATH: STANDARD_PATH, HOME, USER, SHELL: '/bin/sh', TERM: 'dumb' };
@@ -129,7 +146,9 @@ function minimalEnvironment(): NodeJS.ProcessEnv {
 export function planInvocation(settings: Settings, argv: readonly string[]): Invocation {
   // A misspelt 'network-isolated' must not mean the host's network.
   if (!MODES.includes(settings.mode)) {
-    throw new Error(`cordon-sandbox: unknown mode '${settings.mode}'; use ${MODES.join(', ')} or disabled`);
+    throw new Error(
+      `cordon-sandbox: unknown mode '${settings.mode}'; use ${MODES.join(', ')} or disabled`,
+    );
   }
   const binary = findBinary();
   const cwd = realPathOr(resolve(settings.cwd));
@@ -138,6 +157,7 @@ export function planInvocation(settings: Settings, argv: readonly string[]): Inv
   const commandEnv = settings.env ?? {};
   const flags = [
     '--env-all',
+    ...accountFlags(env, commandEnv),
     ...(strict ? ['--seccomp=strict'] : []),
     ...networkFlags(settings),
     ...fileFlags(settings, cwd, binary),

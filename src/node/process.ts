@@ -31,7 +31,13 @@ function withoutProcess(exit: Promise<SandboxExit>): SandboxProcess {
       done();
     },
   });
-  return { stdin, stdout: Readable.from([]), stderr: Readable.from([]), result: exit, kill: ignore };
+  return {
+    stdin,
+    stdout: Readable.from([]),
+    stderr: Readable.from([]),
+    result: exit,
+    kill: ignore,
+  };
 }
 
 /** A process that never ran. */
@@ -75,7 +81,15 @@ export function start(invocation: Invocation, { signal, input }: ExecuteOptions)
   const started = performance.now();
   const child = spawn(
     binary,
-    ['run', '-q', ...CHANNEL_FLAGS, ...flags, ...(setsVariables ? [ENVIRONMENT_FLAG] : []), '--', ...argv],
+    [
+      'run',
+      '-q',
+      ...CHANNEL_FLAGS,
+      ...flags,
+      ...(setsVariables ? [ENVIRONMENT_FLAG] : []),
+      '--',
+      ...argv,
+    ],
     { env, stdio: Array<'pipe'>(setsVariables ? 6 : 5).fill('pipe') },
   );
   const spawnFailure = new Promise<SandboxExit>((settle) => {
@@ -85,7 +99,8 @@ export function start(invocation: Invocation, { signal, input }: ExecuteOptions)
   });
   if (child.pid === undefined) return withoutProcess(spawnFailure);
 
-  const [stdin, stdout, stderr, reportChannel, lifeline, variables] = child.stdio as unknown as Channels;
+  const [stdin, stdout, stderr, reportChannel, lifeline, variables] =
+    child.stdio as unknown as Channels;
   for (const channel of [stdin, reportChannel, lifeline, variables]) channel?.on('error', ignore);
   variables?.end(JSON.stringify({ version: 1, env: { set: commandEnv } }));
   if (input !== undefined) stdin.end(input);

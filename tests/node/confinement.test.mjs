@@ -30,19 +30,33 @@ test('allowedHosts and profiles open only their hosts, in any mode', async () =>
   const cwd = directoryWith({ 'a.json': '{"version": 1, "network": {"allow": ["a.test"]}}' });
   for (const mode of ['network-isolated', 'basic', 'strict']) {
     for (const grant of [{ allowedHosts: ['a.test'] }, { profile: join(cwd, 'a.json') }]) {
-      const result = await sandboxExec('curl -s http://a.test/ http://b.test/', { cwd, mode, ...grant });
+      const result = await sandboxExec('curl -s http://a.test/ http://b.test/', {
+        cwd,
+        mode,
+        ...grant,
+      });
       assert.equal(result.stdout, 'hello from a.test\n', result.stderr);
       assert.equal(result.stderr, '');
-      assert.deepEqual(result.denied.map(({ host, reason }) => [host, reason]), [['b.test', 'not-listed']]);
+      assert.deepEqual(
+        result.denied.map(({ host, reason }) => [host, reason]),
+        [['b.test', 'not-listed']],
+      );
     }
-    assert.equal((await sandboxExec('curl -s http://a.test/', { mode, allowedHosts: [] })).stdout, '');
+    assert.equal(
+      (await sandboxExec('curl -s http://a.test/', { mode, allowedHosts: [] })).stdout,
+      '',
+    );
   }
 });
 
 test('GHSA-cv3g-hj65-pcfh: with commands enforced, find -exec starts nothing else', async () => {
   const command = 'find . -maxdepth 0 -exec touch escaped {} +';
   const allowedCommands = ['find', 'not-installed'];
-  for (const [config, escapes] of [[{}, true], [{ mode: 'strict' }, false], [{ enforceCommands: true }, false]]) {
+  for (const [config, escapes] of [
+    [{}, true],
+    [{ mode: 'strict' }, false],
+    [{ enforceCommands: true }, false],
+  ]) {
     const cwd = directoryWith();
     const result = await sandboxExec(command, { cwd, allowedCommands, ...config });
     assert.equal(existsSync(join(cwd, 'escaped')), escapes, result.stderr);
@@ -78,13 +92,20 @@ test('the home directory is a writable cwd, without its secrets', async () => {
 });
 
 test("the host's /tmp is out of view, bar a cwd there", async (t) => {
-  const [cwd, other] = [directoryWith({ file: 'mine' }, '/tmp'), directoryWith({ file: 'theirs' }, '/tmp')];
+  const [cwd, other] = [
+    directoryWith({ file: 'mine' }, '/tmp'),
+    directoryWith({ file: 'theirs' }, '/tmp'),
+  ];
   t.after(() => [cwd, other].forEach((path) => rmSync(path, { recursive: true })));
   assert.equal((await sandboxExec(`cat file ${other}/file`, { cwd })).stdout, 'mine');
 });
 
 test('a relative path or a script does not reach blockedPaths', async () => {
-  const top = directoryWith({ 'vault/key': 'secret', 'work/.env': 'secret', 'work/read': 'cat ../vault/key .env' });
+  const top = directoryWith({
+    'vault/key': 'secret',
+    'work/.env': 'secret',
+    'work/read': 'cat ../vault/key .env',
+  });
   const cwd = join(top, 'work');
   const read = async (blockedPaths) => (await sandboxExec('sh read', { cwd, blockedPaths })).stdout;
   assert.equal(await read([]), 'secretsecret');
@@ -105,11 +126,21 @@ test('strict has the minimal environment and filter, and basic the inherited one
   const env = { EXTRA: 'two\nlines, "$HOME" ~' };
   const variables = async (mode) => {
     const { stdout } = await sandboxExec('env -0', { mode, env });
-    return Object.fromEntries(stdout.split('\0').filter(Boolean).map((pair) => pair.split(/=(.*)/s)));
+    return Object.fromEntries(
+      stdout
+        .split('\0')
+        .filter(Boolean)
+        .map((pair) => pair.split(/=(.*)/s)),
+    );
   };
   const { HOME, USER } = process.env;
   assert.deepEqual(await variables('strict'), {
-    PATH: '/usr/local/bin:/usr/bin:/bin', HOME, USER, SHELL: '/bin/sh', TERM: 'dumb', ...env,
+    PATH: '/usr/local/bin:/usr/bin:/bin',
+    HOME,
+    USER,
+    SHELL: '/bin/sh',
+    TERM: 'dumb',
+    ...env,
   });
   const basic = await variables('basic');
   assert.deepEqual([basic.INHERITED, basic.EXTRA, basic.USER], ['yes', env.EXTRA, USER]);
@@ -141,5 +172,9 @@ test('a command cannot replace the binary that confines the next', async (t) => 
 test('limits reach the sandbox', async () => {
   const limits = { memory: '256m', pids: 64, bestEffort: true };
   const { report, stderr } = await sandboxExec('true', { limits });
-  assert.deepEqual([report?.limits.memory.value, report?.limits.pids.value], [256 << 20, 64], stderr);
+  assert.deepEqual(
+    [report?.limits.memory.value, report?.limits.pids.value],
+    [256 << 20, 64],
+    stderr,
+  );
 });

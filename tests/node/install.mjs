@@ -13,7 +13,12 @@ const checkout = fileURLToPath(new URL('../..', import.meta.url));
 const build = process.env.BUILD;
 
 function run(cwd, [program, ...args], env = {}) {
-  const options = { cwd, env: { ...process.env, CORDON_BIN: '', ...env }, encoding: 'utf8', stdio: 'pipe' };
+  const options = {
+    cwd,
+    env: { ...process.env, CORDON_BIN: '', ...env },
+    encoding: 'utf8',
+    stdio: 'pipe',
+  };
   return execFileSync(program, args, options).trim();
 }
 
@@ -25,25 +30,40 @@ function emptyProject(t) {
 }
 
 function expectWorkingPackage(project) {
-  const use = "sandboxExec('echo hello', { mode: 'network-isolated' }).then((r) => console.log(r.stdout + r.stderr));";
-  writeFileSync(join(project, 'use.cjs'), `const { sandboxExec } = require('cordon-sandbox'); ${use}`);
+  const use =
+    "sandboxExec('echo hello', { mode: 'network-isolated' }).then((r) => console.log(r.stdout + r.stderr));";
+  writeFileSync(
+    join(project, 'use.cjs'),
+    `const { sandboxExec } = require('cordon-sandbox'); ${use}`,
+  );
   writeFileSync(join(project, 'use.mjs'), `import { sandboxExec } from 'cordon-sandbox'; ${use}`);
   for (const file of ['use.cjs', 'use.mjs']) assert.equal(run(project, ['node', file]), 'hello');
 
-  const installed = readdirSync(join(project, 'node_modules')).filter((name) => !name.startsWith('.'));
+  const installed = readdirSync(join(project, 'node_modules')).filter(
+    (name) => !name.startsWith('.'),
+  );
   assert.deepEqual(installed, ['cordon-sandbox']);
   const headers = run(project, ['readelf', '--dynamic', 'node_modules/cordon-sandbox/dist/cordon']);
   for (const [, library] of headers.matchAll(/NEEDED.*\[(.*)\]/g)) {
-    assert.match(library, /^(libc|libm|libresolv|ld-linux[-\w]*)\.so/, 'it needs only the C library');
+    assert.match(
+      library,
+      /^(libc|libm|libresolv|ld-linux[-\w]*)\.so/,
+      'it needs only the C library',
+    );
   }
 }
 
 /** Configures the install's build like the one under test, so that ccache has its objects. */
 function sameCompilerCalls(project) {
   const cache = readFileSync(join(build, 'CMakeCache.txt'), 'utf8');
-  const settings = cache.matchAll(/^(CMAKE_BUILD_TYPE|CMAKE_CXX_COMPILER_LAUNCHER|CORDON_WERROR):\w+=(.*)$/gm);
+  const settings = cache.matchAll(
+    /^(CMAKE_BUILD_TYPE|CMAKE_CXX_COMPILER_LAUNCHER|CORDON_WERROR):\w+=(.*)$/gm,
+  );
   const file = join(project, 'settings.cmake');
-  writeFileSync(file, [...settings].map(([, name, value]) => `set(${name} "${value}" CACHE STRING "")\n`).join(''));
+  writeFileSync(
+    file,
+    [...settings].map(([, name, value]) => `set(${name} "${value}" CACHE STRING "")\n`).join(''),
+  );
   const clones = run(project, ['npm', 'config', 'get', 'cache']);
   return { CMAKE_TOOLCHAIN_FILE: file, CCACHE_BASEDIR: clones, CCACHE_NOHASHDIR: '1' };
 }
@@ -51,7 +71,11 @@ function sameCompilerCalls(project) {
 test('the tarball holds the binary and the types, and installs offline without scripts', (t) => {
   const project = emptyProject(t);
   const prebuilt = { CORDON_PREBUILT: join(build, 'cordon') };
-  const tarball = run(checkout, ['npm', 'pack', '--silent', '--pack-destination', project], prebuilt);
+  const tarball = run(
+    checkout,
+    ['npm', 'pack', '--silent', '--pack-destination', project],
+    prebuilt,
+  );
   run(project, ['npm', 'install', '--offline', '--ignore-scripts', '--no-audit', `./${tarball}`]);
   expectWorkingPackage(project);
 
@@ -61,13 +85,28 @@ test('the tarball holds the binary and the types, and installs offline without s
     export const result: Promise<ExecutionResult> = new SandboxExecutor(config).execute('true');`;
   const files = ['typed.cts', 'typed.mts'];
   for (const file of files) writeFileSync(join(project, file), typed);
-  run(project, [join(checkout, 'node_modules/.bin/tsc'), '--strict', '--noEmit', '--module', 'node16',
-    '--skipLibCheck', '--typeRoots', join(checkout, 'node_modules/@types'), '--types', 'node', ...files]);
+  run(project, [
+    join(checkout, 'node_modules/.bin/tsc'),
+    '--strict',
+    '--noEmit',
+    '--module',
+    'node16',
+    '--skipLibCheck',
+    '--typeRoots',
+    join(checkout, 'node_modules/@types'),
+    '--types',
+    'node',
+    ...files,
+  ]);
 });
 
 test('an install from git builds the binary', (t) => {
   const project = emptyProject(t);
   const source = `git+${pathToFileURL(checkout)}`;
-  run(project, ['npm', 'install', '--prefer-offline', '--no-audit', source], sameCompilerCalls(project));
+  run(
+    project,
+    ['npm', 'install', '--prefer-offline', '--no-audit', source],
+    sameCompilerCalls(project),
+  );
   expectWorkingPackage(project);
 });

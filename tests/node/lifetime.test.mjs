@@ -32,7 +32,10 @@ test('without a sandbox the command never runs, and the result has the remedy', 
   const cwd = directoryWith();
   const expectFailure = async (config, remedy) => {
     const result = await sandboxExec('touch ran', { cwd, ...config });
-    assert.deepEqual([result.success, result.exitCode, existsSync(join(cwd, 'ran'))], [false, 1, false]);
+    assert.deepEqual(
+      [result.success, result.exitCode, existsSync(join(cwd, 'ran'))],
+      [false, 1, false],
+    );
     assert.ok(result.error);
     assert.match(result.stderr, remedy);
   };
@@ -65,7 +68,10 @@ test('aborting kills the sandbox', async () => {
 
 test('sandboxes die with the Node process', async () => {
   const library = JSON.stringify(createRequire(import.meta.url).resolve('cordon-sandbox'));
-  const parent = spawnOutside('node', ['-e', `require(${library}).sandboxExec('sleep 6003', { timeout: 0 })`]);
+  const parent = spawnOutside('node', [
+    '-e',
+    `require(${library}).sandboxExec('sleep 6003', { timeout: 0 })`,
+  ]);
   await until(() => countProcesses('6003') > 0);
   parent.kill('SIGKILL');
   await until(() => countProcesses('6003') === 0);
@@ -74,17 +80,21 @@ test('sandboxes die with the Node process', async () => {
 test('output is never cut inside a character', async () => {
   const input = 'é😀'.repeat(100_000);
   assert.ok((await sandboxExec('cat', { input, maxOutputSize: 0 })).stdout === input);
-  for (const [maxOutputSize, stdout, truncated] of [[2, 'é', true], [3, 'é😀', true], [4, 'é😀x', false]]) {
+  for (const [maxOutputSize, stdout, truncated] of [
+    [2, 'é', true],
+    [3, 'é😀', true],
+    [4, 'é😀x', false],
+  ]) {
     const result = await sandboxExec('printf é😀x', { maxOutputSize });
     assert.deepEqual([result.stdout, result.truncated], [stdout, truncated]);
   }
 });
 
-test('a gigabyte of output does not stay in memory', async () => {
+test('output past the limit does not stay in memory', async () => {
   const before = process.resourceUsage().maxRSS;
-  const result = await sandboxExec('head -c 1G /dev/zero', { timeout: 0 });
+  const result = await sandboxExec('head -c 512M /dev/zero', { timeout: 0 });
   assert.deepEqual([result.success, result.stdout.length, result.truncated], [true, 1 << 20, true]);
-  assert.ok(process.resourceUsage().maxRSS - before < 256 << 10);
+  assert.ok(process.resourceUsage().maxRSS - before < 192 << 10);
 });
 
 test('standard input ends, and need not be read', async () => {
@@ -96,11 +106,17 @@ test('100 executions at once each return their own output', async () => {
   const executor = new SandboxExecutor({ mode: 'network-isolated' });
   const numbers = [...Array(100).keys()];
   const results = await Promise.all(numbers.map((number) => executor.execute(`echo ${number}`)));
-  assert.deepEqual(results.map(({ stdout, stderr }) => stdout + stderr), numbers.map((number) => `${number}\n`));
+  assert.deepEqual(
+    results.map(({ stdout, stderr }) => stdout + stderr),
+    numbers.map((number) => `${number}\n`),
+  );
 });
 
 test('spawn streams both ways and passes signals on', async () => {
-  for (const [signal, exitCode] of [['SIGTERM', 143], ['SIGKILL', 137]]) {
+  for (const [signal, exitCode] of [
+    ['SIGTERM', 143],
+    ['SIGKILL', 137],
+  ]) {
     const child = spawn(['cat']);
     child.stdin.write('ping; $(pong)');
     assert.equal(String(await once(child.stdout, 'data')), 'ping; $(pong)');

@@ -1,5 +1,12 @@
 import { once } from 'node:events';
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  writeFileSync,
+} from 'node:fs';
 import { createServer } from 'node:http';
 import { dirname, join, resolve } from 'node:path';
 import { setTimeout as pause } from 'node:timers/promises';
@@ -7,6 +14,7 @@ import { setTimeout as pause } from 'node:timers/promises';
 /** A new directory in the lab's workspace, holding `files`. */
 export function directoryWith(files = {}, parent = '.') {
   const directory = resolve(mkdtempSync(join(parent, 'case-')));
+  chmodSync(directory, 0o755);
   for (const [name, text] of Object.entries(files)) {
     mkdirSync(dirname(join(directory, name)), { recursive: true });
     writeFileSync(join(directory, name), text, { mode: 0o755 });

@@ -3,15 +3,27 @@ import { createRequire } from 'node:module';
 import { test } from 'node:test';
 
 import * as imported from 'cordon-sandbox';
-import { CommandValidator, createSandboxExecutor, SandboxExecutor, sandboxExec } from 'cordon-sandbox';
+import {
+  CommandValidator,
+  createSandboxExecutor,
+  SandboxExecutor,
+  sandboxExec,
+} from 'cordon-sandbox';
 
 const SHELL = 'Shell metacharacters are not allowed';
 const ISOLATED = { mode: 'network-isolated' };
 
 test('require and import give the same exports', () => {
   const required = createRequire(import.meta.url)('cordon-sandbox');
-  const names = ['CommandValidator', 'DEFAULT_BLOCKED_COMMANDS', 'DEFAULT_BLOCKED_PATHS',
-    'SandboxExecutor', 'createSandboxExecutor', 'sandboxExec', 'spawn'];
+  const names = [
+    'CommandValidator',
+    'DEFAULT_BLOCKED_COMMANDS',
+    'DEFAULT_BLOCKED_PATHS',
+    'SandboxExecutor',
+    'createSandboxExecutor',
+    'sandboxExec',
+    'spawn',
+  ];
   assert.deepEqual(Object.keys(required).sort(), names);
   for (const name of names) assert.equal(imported[name], required[name]);
 });
@@ -66,7 +78,11 @@ test('disabled runs nothing, until the mode is changed', async () => {
   const executor = createSandboxExecutor({ mode: 'disabled' });
   assert.deepEqual(executor.wouldAllow('true'), { allowed: false, reason });
   assert.deepEqual(await executor.execute('true'), {
-    success: false, stdout: '', stderr: reason, exitCode: 1, duration: 0,
+    success: false,
+    stdout: '',
+    stderr: reason,
+    exitCode: 1,
+    duration: 0,
   });
   assert.equal((await executor.spawn(['true']).result).error, reason);
   executor.setMode('strict');
@@ -75,14 +91,22 @@ test('disabled runs nothing, until the mode is changed', async () => {
 });
 
 test('without a shell, quotes group and nothing expands', async () => {
-  const result = await sandboxExec(`printf [%s] "a b" 'c "d"' --e="f g" '' $HOME *`, { mode: 'strict' });
+  const result = await sandboxExec(`printf [%s] "a b" 'c "d"' --e="f g" '' $HOME *`, {
+    mode: 'strict',
+  });
   assert.equal(result.stdout, '[a b][c "d"][--e=f g][][$HOME][*]');
   assert.equal((await sandboxExec('echo $HOME')).stdout, `${process.env.HOME}\n`);
 });
 
 test('execute never rejects', async () => {
-  const cases = [[undefined, {}], ['echo \0', {}], ['true', { cwd: '/no/such/place' }],
-    ['true', { mode: 'network_isolated' }], ['true', { enforceCommands: true }], ['true', { timeout: -1 }]];
+  const cases = [
+    [undefined, {}],
+    ['echo \0', {}],
+    ['true', { cwd: '/no/such/place' }],
+    ['true', { mode: 'network_isolated' }],
+    ['true', { enforceCommands: true }],
+    ['true', { timeout: -1 }],
+  ];
   for (const [command, config] of cases) {
     const { success, exitCode, stderr, error } = await sandboxExec(command, config);
     assert.deepEqual([success, exitCode], [false, 1], JSON.stringify(config));
