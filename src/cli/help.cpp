@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::size_t kWidth = 100;
 constexpr std::size_t kFlagColumn = 32;
-constexpr std::size_t kCommandColumn = 16;
+constexpr std::size_t kCommandColumn = 18;
 
 constexpr std::string_view kExamples =
     "cordon run --allow registry.npmjs.org -- npm ci   # reach this host and no other\n"

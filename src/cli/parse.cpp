@@ -56,17 +56,20 @@ std::vector<std::string> operands_in(const std::vector<std::string>& rest, const
   return operands;
 }
 
-/// Refuses what CLI11 would take silently: "--allow=" swallows the next word, and "--env-all=no"
-/// would count as given.
-void check_equals_signs(std::span<const char* const> words, const std::vector<Flag>& flags) {
+/// Refuses what CLI11 would take silently: "--allow=" swallows the next word, "--env-all=no" would
+/// count as given, and "-allow" would allow the host "llow".
+void check_spellings(std::span<const char* const> words, const std::vector<Flag>& flags) {
   for (const std::string_view word : words) {
     if (word == "--") return;
-    const std::size_t equals = word.find('=');
-    const Flag* flag =
-        equals == std::string_view::npos ? nullptr : find_flag(flags, word.substr(0, equals));
+    if (!word.starts_with('-')) continue;
+    const std::string name(word.substr(0, word.find('=')));
+    if (find_flag(flags, "-" + name) != nullptr) {
+      throw Invalid("unknown option " + name + "; write -" + name);
+    }
+    const Flag* flag = name.size() < word.size() ? find_flag(flags, name) : nullptr;
     if (flag == nullptr) continue;
-    if (flag->value.empty()) throw Invalid(std::string(flag->name) + " takes no value");
-    if (equals + 1 == word.size()) throw missing_value(*flag);
+    if (flag->value.empty()) throw Invalid(name + " takes no value");
+    if (name.size() + 1 == word.size()) throw missing_value(*flag);
   }
 }
 
@@ -98,7 +101,7 @@ Arguments parse_arguments(const Command& command, std::span<const char* const> w
   }
 
   Arguments arguments{.operands = operands_in(app.remaining(), command, flags)};
-  check_equals_signs(
+  check_spellings(
       words.first(words.size() - (command.wraps_command ? arguments.operands.size() : 0)), flags);
   for (const auto& [flag, option] : options) {
     for (const std::string& value : option->results()) {

@@ -2,6 +2,8 @@
 
 #include <functional>
 #include <map>
+#include <ranges>
+#include <set>
 
 #include "cordon/config/ceiling.hpp"
 #include "cordon/config/keys.hpp"
@@ -121,7 +123,7 @@ class Bounds {
   bool gets_no_workspace(const std::string& directory) const {
     const std::vector<std::string>& shared = here_.defaults.shared_trees;
     return std::ranges::find(shared, directory) != shared.end() ||
-           (!here_.home.empty() && directory == follow_links(here_.home));
+           (!here_.home.empty() && policy::is_within(follow_links(here_.home), directory));
   }
 
   const Surroundings& here_;
@@ -168,6 +170,39 @@ void bound_grants(const Layer& request, const Ceiling& ceiling, const Bounds& bo
   }
 }
 
+std::set<std::string> entries_of(std::string_view search_path) {
+  std::set<std::string> entries;
+  for (const auto entry : std::views::split(search_path, ':')) {
+    entries.emplace(entry.begin(), entry.end());
+  }
+  return entries;
+}
+
+/// The sandbox shows each directory on the command's PATH, and the installation around a bin/.
+void bound_search_path(const Layer& request, const Ceiling& ceiling, const Bounds& bounds,
+                       const Surroundings& here) {
+  const auto asked = request.set.find("PATH");
+  if (asked == request.set.end() || ceiling.grants.set.contains("PATH")) return;
+  const auto callers = here.environment.find("PATH");
+  const auto usual = entries_of(callers == here.environment.end() ? "" : callers->second);
+  for (const std::string& entry : entries_of(asked->second.value)) {
+    if (!entry.starts_with('/') || usual.contains(entry)) continue;
+    const std::string real = follow_links(entry);
+    const auto holds_it = [&](const std::string& tree) { return policy::is_within(real, tree); };
+    const auto hides_it = [&](const PathGrant& grant) {
+      return holds_it(follow_links(bounds.absolute(grant.path)));
+    };
+    const bool shown_anyway = std::ranges::any_of(here.defaults.system, holds_it) &&
+                              std::ranges::none_of(ceiling.grants.hidden, hides_it);
+    const bool granted =
+        bounds.grants(real, Access::kRead) &&
+        (policy::name_of(real) != "bin" || bounds.grants(policy::parent_of(real), Access::kRead));
+    if (!shown_anyway && !granted) {
+      refuse(ceiling, "set", "PATH", asked->second.origin, "that would show " + real);
+    }
+  }
+}
+
 /// Keeps what the ceiling hides hidden, and what it only lets be read from being written through a
 /// parent's grant.
 void carry_restrictions(Layer& request, const Ceiling& ceiling, const Bounds& bounds,
@@ -199,6 +234,7 @@ void bound_files(Layer& request, const Ceiling& ceiling, const Surroundings& sur
   const Bounds bounds(ceiling, surroundings);
   bound_workspace(request, ceiling, bounds);
   bound_grants(request, ceiling, bounds);
+  bound_search_path(request, ceiling, bounds, surroundings);
   carry_restrictions(request, ceiling, bounds, surroundings);
 
   Many<std::string> programs = ceiling.grants.programs;

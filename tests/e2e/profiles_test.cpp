@@ -69,6 +69,7 @@ TEST_P(Ceiling, TheSystemsBindsFlagsProfilesAndOtherCeilings) {
       {{"--profile", "wide.json"}, "network.allow b.test (wide.json:1)"},
       {{"--ceiling", "wide.json", "-a", "b.test"}, "--allow b.test"},
       {{"--net", "host"}, "--net host"},
+      {{"-e", "PATH=/bin:" + home() + "/mail"}, "--env PATH"},
       {{"--ro", home()}, "--ro " + home()},
   };
   for (const auto& [flags, name] : cases) {

@@ -49,6 +49,7 @@ TEST(Parse, MistakesAreNamed) {
       {{"--alow", "a.test", "true"}, "unknown option --alow; the nearest is --allow"},
       {{"--network=none", "true"}, "unknown option --network; the nearest is --net"},
       {{"-x", "true"}, "unknown option -x"},
+      {{"-allow", "a.test", "true"}, "unknown option -allow; write --allow"},
       {{"--allow"}, "--allow needs a value"},
       {{"--allow=", "curl", "x"}, "--allow needs a value"},
       {{"--report", "--", "true"}, "--report needs a value"},

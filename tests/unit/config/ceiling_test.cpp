@@ -223,6 +223,33 @@ TEST_F(Ceilings, AnEnvFileIsNoWayToReadTheHost) {
   EXPECT_EQ(verdict(R"("env": {"pass": ["KEY"]})", root + "/home/vars"), "accepted");
 }
 
+TEST_F(Ceilings, ASearchPathShowsNothingBeyondThem) {
+  here.environment = {{"PATH", root + "/home/tools/bin"}};
+  const auto path = [](const std::string& value) {
+    return "'env': {'set': {'PATH': '" + value + "'}}";
+  };
+  const std::string only_bin = "'filesystem': {'ro': ['../data/bin']}";
+  check("", {
+                {"the system's, the caller's and the workspace's", "",
+                 path("/usr/bin::.:" + root + "/home/tools/bin:" + root + "/work/bin"), true},
+                {"any other directory", "'env': {'all': true}",
+                 path("/usr/bin:" + root + "/home/mail"), false},
+                {"a hidden part of the system", "'filesystem': {'hide': ['/opt/x']}",
+                 path("/opt/x/bin"), false},
+                {"bin brings its neighbours", only_bin, path(root + "/data/bin"), false},
+                {"a granted installation", "'filesystem': {'ro': ['../data']}",
+                 path(root + "/data/bin"), true},
+            });
+}
+
+TEST_F(Ceilings, ADirectoryThatIsNoWorkspaceGrantsNothing) {
+  for (const std::string& start : {here.home, root}) {
+    here.directory = start;
+    check("filesystem",
+          {{"starting there", "", "", true}, {"writing there", "", "'rw': ['.']", false}});
+  }
+}
+
 TEST_F(Ceilings, TheSystemsAlwaysAppliesAndTheUserCannotRedefineWhatItExtends) {
   EXPECT_TRUE(load_ceilings({}, here).empty());
   write("etc/ceiling.json", R"({"extends": ["npm"]})");
