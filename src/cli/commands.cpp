@@ -10,6 +10,8 @@ namespace cordon::cli {
 std::span<const CommandEntry> commands() {
   static constexpr CommandEntry kCommands[] = {
       {"run", run_command},
+      {"learn", learn_command},
+      {"explain", explain_command},
       {"job", job_command},
       {"github-step", github_step_command},
       {"gitlab-driver", gitlab_driver_command},

@@ -25,7 +25,11 @@ bool is_allow(RuleKind kind) { return kind <= RuleKind::kAllowPrivate; }
 class GrantedRules {
  public:
   explicit GrantedRules(const std::vector<Rule>& rules) {
-    for (const Rule& rule : rules) by_host_[rule.host].push_back(&rule);
+    for (const Rule& rule : rules) {
+      by_host_[rule.host].push_back(&rule);
+      if (std::holds_alternative<policy::Prefix>(rule.host)) continue;
+      for (const policy::Prefix& block : rule.blocks()) by_host_[block].push_back(&rule);
+    }
   }
 
   /// Whether each port range of `asked` is covered by a rule of a kind that `counts`.
@@ -50,12 +54,8 @@ class GrantedRules {
     };
     add(policy::AnyHost{});
     if (const auto* block = std::get_if<policy::Prefix>(&host)) {
-      const auto bytes = block->base.bytes();
-      std::vector<std::uint8_t> base(bytes.begin(), bytes.end());
-      add(host);
-      for (int length = block->length - 1; length >= 0; --length) {
-        base[length / 8] &= ~(0x80 >> length % 8);
-        add(policy::Prefix{policy::Address::from_bytes(base), length});
+      for (int length = 0; length <= block->length; ++length) {
+        add(policy::Prefix::around(block->base, length));
       }
     } else if (!std::holds_alternative<policy::AnyHost>(host)) {
       const auto* exact = std::get_if<policy::HostName>(&host);

@@ -63,6 +63,7 @@ TEST_F(Ceilings, BoundTheNetwork) {
     {"in a block", "'allowPrivate': ['10.0.0.0/9:*']", "'allowPrivate': ['10.1.2.3:5']", true},
     {"past a block", "'allowPrivate': ['10.0.0.0/9:*']", "'allowPrivate': ['10.0.0.0/8:5']", false},
     {"in an IPv6 block", "'allowPrivate': ['[fd12::]/16:*']", "'allowPrivate': ['[fd12::1]:5']", true},
+    {"loopback by number", "'allowPrivate': ['localhost:5']", "'allowPrivate': ['[::1]:5']", true},
     {"under a path", "'allow': ['http://a.test/x/']", "'allow': ['http://a.test/x/y/']", true},
     {"without the path", "'allow': ['http://a.test/x/']", "'allow': ['a.test:80']", false},
     {"what it denies", "'mode': 'public', 'deny': ['*.a.test']", "'allow': ['x.a.test']", false},
