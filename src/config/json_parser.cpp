@@ -1,6 +1,7 @@
 // Builds JsonValue trees from nlohmann/json's events, adding the places that its own trees lack.
 
 #include <algorithm>
+#include <charconv>
 #include <iterator>
 #include <nlohmann/json.hpp>
 #include <unordered_map>
@@ -55,6 +56,13 @@ std::string plain_message(std::string_view message) {
   return std::string(message.substr(0, message.find("; last read")));
 }
 
+/// Other spellings stay as they are, since 3.10 may be a version.
+std::string without_exponent(double value, const std::string& text) {
+  if (text.find_first_of("eE") == std::string::npos) return text;
+  char digits[512];
+  return {digits, std::to_chars(digits, std::end(digits), value, std::chars_format::fixed).ptr};
+}
+
 }  // namespace
 
 class JsonBuilder {
@@ -74,9 +82,11 @@ class JsonBuilder {
   // The library's SAX interface.
   bool null() { return add(Type::kNull); }
   bool boolean(bool value) { return add(Type::kBoolean, value ? "true" : "false"); }
-  bool number_integer(std::int64_t /*value*/) { return number(); }
-  bool number_unsigned(std::uint64_t /*value*/) { return number(); }
-  bool number_float(double /*value*/, const std::string& /*text*/) { return number(); }
+  bool number_integer(std::int64_t value) { return number(std::to_string(value)); }
+  bool number_unsigned(std::uint64_t value) { return number(std::to_string(value)); }
+  bool number_float(double value, const std::string& text) {
+    return number(without_exponent(value, text));
+  }
   bool string(std::string& value) { return add(Type::kString, std::move(value)); }
   static bool binary(nlohmann::json::binary_t& /*value*/) { return false; }
   bool start_object(std::size_t /*size*/) { return open(Type::kObject); }
@@ -114,6 +124,7 @@ class JsonBuilder {
       value_at(separator).fail("JSON allows no comma after the last item; remove it");
     }
     std::string mend;
+    if (rest.starts_with("```")) mend = "; remove the ``` lines";
     if (rest.starts_with('#')) mend = "; start a comment with //";
     if (rest.starts_with('\'') || rest.starts_with("“")) mend = "; use straight double quotes";
     value_at(token).fail("not valid JSON: " + plain_message(error.what()) + mend);
@@ -171,11 +182,10 @@ class JsonBuilder {
   }
 
   /// The parser has read one character past a number, to find its end.
-  bool number() {
-    const std::size_t start = next_token(text_, done_);
-    const std::size_t end = std::min(text_.find_first_not_of("+-.0123456789eE", start), read_);
-    add(Type::kNumber, std::string(text_.substr(start, end - start)));
-    done_ = end;
+  bool number(std::string text) {
+    const std::size_t end = text_.find_first_not_of("+-.0123456789eE", next_token(text_, done_));
+    add(Type::kNumber, std::move(text));
+    done_ = std::min(end, read_);
     return true;
   }
 

@@ -41,7 +41,8 @@ std::uint64_t JsonValue::whole_number(std::uint64_t most) const {
   std::uint64_t number = 0;
   const char* last = text_.data() + text_.size();
   const auto [end, error] = std::from_chars(text_.data(), last, number);
-  if (error != std::errc() || end != last || number > most) {
+  const bool whole = std::all_of(end, last, [](char c) { return c == '.' || c == '0'; });
+  if (error != std::errc() || !whole || number > most) {
     fail("expected a whole number from 0 to " + std::to_string(most) + ", but found " + text_);
   }
   return number;

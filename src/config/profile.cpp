@@ -19,6 +19,13 @@ using Type = JsonValue::Type;
 
 constexpr std::size_t kMaxExtendsDepth = 16;
 
+std::string string_or_number(const JsonValue& value) {
+  if (value.type() == Type::kString) return value.string();
+  if (value.type() != Type::kNumber) value.fail("expected a string or a number, but found neither");
+  const std::string& text = value.scalar();
+  return text.ends_with(".0") ? text.substr(0, text.size() - 2) : text;
+}
+
 /// Reads a profile's own keys.
 class KeyReader {
  public:
@@ -66,7 +73,7 @@ class KeyReader {
       case Key::Shape::kString:
         return apply(key, value, value.string());
       case Key::Shape::kStringOrNumber:
-        return apply(key, value, value.type() == Type::kNumber ? value.scalar() : value.string());
+        return apply(key, value, string_or_number(value));
       case Key::Shape::kBoolean:
         return apply(key, value, value.boolean() ? "true" : "false");
       case Key::Shape::kStrings:

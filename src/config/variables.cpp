@@ -23,6 +23,15 @@ std::string_view without_final(std::string_view text, const char* characters) {
   return text.substr(0, text.find_last_not_of(characters) + 1);
 }
 
+/// Whether dotenv or a shell would read the value of this line otherwise than Docker does.
+bool reads_otherwise(std::string_view line) {
+  const std::string_view value = line.substr(line.find('=') + 1);
+  const bool quoted =
+      value.size() > 1 && value.front() == value.back() && (value[0] == '"' || value[0] == '\'');
+  return quoted || value.ends_with(' ') || value.ends_with('\t') ||
+         value.find(" #") != std::string_view::npos;
+}
+
 }  // namespace
 
 void pass_variable(Layer& layer, const std::string& name, const std::string& origin) {
@@ -56,6 +65,11 @@ Layer parse_env_file(std::string_view text, const std::string& file) {
       if (line.empty() || line.starts_with('#')) continue;
       const bool has_value = line.find('=') != std::string_view::npos;
       add_variable(layer, has_value ? line : without_final(line, " \t"), origin, file);
+      if (has_value && layer.notes.empty() && reads_otherwise(line)) {
+        layer.notes.push_back(origin +
+                              ": as in Docker, quotes, final spaces and what follows a # are part "
+                              "of a value; remove them if they aren't meant");
+      }
     } catch (const Invalid& invalid) {
       throw Invalid(origin + ": " + invalid.what());
     }

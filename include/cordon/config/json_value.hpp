@@ -27,7 +27,7 @@ class JsonValue {
   bool boolean() const;
   const std::string& string() const;
   std::uint64_t whole_number(std::uint64_t most = UINT64_MAX) const;
-  /// A string, or a number or boolean as it was spelt.
+  /// A string, or a number or boolean as it was spelt, but without an exponent.
   const std::string& scalar() const;
   const std::vector<JsonValue>& items() const;
   std::vector<std::string> strings() const;

@@ -25,7 +25,7 @@ TEST(Json, ValuesKnowTheirPlace) {
   EXPECT_EQ(place(list[2]), "f.json:3:11: é[2]: here");
   EXPECT_EQ(place(document.at("b").at("c")), "f.json:4:4: b.c: here");
   EXPECT_EQ(list[0].whole_number(), 1);
-  EXPECT_EQ(list[1].scalar(), "-2.5e1");
+  EXPECT_EQ(list[1].scalar(), "-25");
 }
 
 TEST(Json, MistakesAreNamedWithTheirPlace) {

@@ -56,6 +56,16 @@ TEST_F(Profile, ListsAddUpAndTheLaterValueWins) {
   EXPECT_EQ(policy.network.rules[0].origin, "p.json:1");
 }
 
+TEST_F(Profile, NumbersMayBeSpeltAsProgramsWriteThem) {
+  const policy::Policy policy =
+      policy_of({R"("version": 1.0, "user": 1234.0, "env": {"set": {"PYTHON": 3.10}},
+      "limits": {"cpus": 1.5E+00, "pids": 512.0, "memory": 1e9})"});
+  EXPECT_EQ(policy.limits.cpus, 1.5);
+  EXPECT_EQ(policy.limits.pids, 512);
+  EXPECT_EQ(policy.limits.memory, 1'000'000'000);
+  EXPECT_EQ(policy.env.set.at("PYTHON"), "3.10");
+}
+
 TEST_F(Profile, PathsAreRelativeToTheWorkspaceAndKeepTheirLinks) {
   std::filesystem::create_symlink(root + "/data", root + "/work/sub/link");
   const policy::Policy policy = policy_of({R"("filesystem": {"directory": "sub",

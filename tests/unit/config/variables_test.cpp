@@ -22,6 +22,15 @@ TEST(EnvFile, ReadsAsDockerDoes) {
   EXPECT_EQ(layer.pass[0].origin, "vars:8");
 }
 
+TEST(EnvFile, ALineThatDotenvReadsOtherwiseIsPointedOutOnce) {
+  EXPECT_TRUE(parse_env_file("A=a#b\nB=it's\nC=\nD=\"\n", "vars").notes.empty());
+  for (const std::string line : {"B=\"x\"", "B='x'", "B=x ", "B=x # note"}) {
+    const Strings notes = parse_env_file("A=1\n" + line + "\n" + line, "vars").notes;
+    ASSERT_EQ(notes.size(), 1) << line;
+    EXPECT_TRUE(says(notes[0], "vars:2: as in Docker"));
+  }
+}
+
 TEST(EnvFile, AMistakeNamesItsLineButNoValue) {
   const std::pair<std::string, std::string> cases[] = {
       {"A=1\nexport B=hunter2", "vars:2: \"export\" is shell syntax"},
