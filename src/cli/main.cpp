@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,6 +9,7 @@
 #include "cordon/config/suggestion.hpp"
 #include "cordon/policy/invalid.hpp"
 #include "cordon/supervisor/report.hpp"
+#include "cordon/sys/error.hpp"
 #include "cordon/sys/file.hpp"
 #include "cordon/sys/message.hpp"
 
@@ -23,6 +25,15 @@ Command find_command(std::string_view name) {
   throw policy::Invalid("\"" + std::string(name) + "\" is not one of cordon's commands (" +
                         config::one_of(names) +
                         "); to sandbox a program, write cordon run [OPTIONS] -- COMMAND");
+}
+
+/// Keeps cordon's own files from getting the number of a stream that the caller closed. Being
+/// close-on-exec, the stand-ins leave it closed for the command.
+void occupy_closed_streams() {
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
+    if (::fcntl(fd, F_GETFD) < 0)
+      sys::check(::open("/dev/null", O_RDWR | O_CLOEXEC), "open /dev/null");
+  }
 }
 
 int dispatch(std::span<const char* const> words) {
@@ -52,6 +63,7 @@ int dispatch(std::span<const char* const> words) {
 int main(int argc, char** argv) {
   int status = cordon::supervisor::kExitFailure;
   try {
+    cordon::cli::occupy_closed_streams();
     status = cordon::cli::dispatch({argv + std::min(argc, 1), argv + argc});
   } catch (const std::exception& error) {
     cordon::sys::say(error.what());

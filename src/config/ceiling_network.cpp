@@ -106,13 +106,13 @@ void bound_exactly(Layer& request, const Ceiling& ceiling, Single<T> Layer::* me
   imply(request.*member, granted);
 }
 
-void bound_ways_in(Layer& request, const Ceiling& ceiling, NetworkMode widest) {
+void bound_ways_in(Layer& request, const Ceiling& ceiling) {
   for (const auto& asked : request.publish) {
     const auto same_door = [&](const Setting<policy::Publication>& granted) {
       return granted.value.address == asked.value.address &&
              granted.value.host_port == asked.value.host_port;
     };
-    if (widest == NetworkMode::kNone || std::ranges::none_of(ceiling.grants.publish, same_door)) {
+    if (std::ranges::none_of(ceiling.grants.publish, same_door)) {
       refuse(ceiling, "publish", asked.value.text(), asked.origin);
     }
   }
@@ -143,10 +143,11 @@ void bound_network(Layer& request, const Ceiling& ceiling) {
       std::ranges::find(grants.rules, RuleKind::kDeny, &Rule::kind) != grants.rules.end()) {
     refuse(ceiling, "mode", "host", request.mode->origin, "its denies can't be enforced there");
   }
-  if (asked == NetworkMode::kHost || asked == NetworkMode::kNone) return;
+  if (asked == NetworkMode::kHost) return;
+  bound_ways_in(request, ceiling);
+  if (asked == NetworkMode::kNone) return;
 
   bound_rules(request, ceiling, widest);
-  bound_ways_in(request, ceiling, widest);
   bound_exactly(request, ceiling, &Layer::upstream, "upstream", usual.upstream, redact_url);
   bound_exactly(request, ceiling, &Layer::synthetic_range, "syntheticRange", usual.synthetic_range,
                 std::mem_fn(&policy::Prefix::text));

@@ -26,8 +26,7 @@ std::optional<std::string> needing_gateway(const Layer& layer) {
     return cite("proxyEnv", "", layer.proxy_env->origin);
   if (layer.upstream) return cite("upstream", "", layer.upstream->origin);
   if (layer.synthetic_range) return cite("syntheticRange", "", layer.synthetic_range->origin);
-  if (layer.publish.empty()) return std::nullopt;
-  return cite("publish", layer.publish.front().value.text(), layer.publish.front().origin);
+  return std::nullopt;
 }
 
 void check_mode(const Layer& layer, const Setting<NetworkMode>& mode, bool overridden) {
@@ -47,6 +46,11 @@ void check_mode(const Layer& layer, const Setting<NetworkMode>& mode, bool overr
   }
   if (const auto setting = needing_gateway(layer)) {
     refuse(*setting, with + "; remove it, or use --net allowlist");
+  }
+  if (mode.value == NetworkMode::kHost && !layer.publish.empty()) {
+    const auto& port = layer.publish.front();
+    refuse(cite("publish", port.value.text(), port.origin),
+           with + ", whose ports are the host's already; remove it");
   }
 }
 

@@ -12,6 +12,12 @@ using Json = nlohmann::ordered_json;
 
 Json network_json(const policy::NetworkPolicy& network) {
   Json json = {{"mode", word_of(network.mode)}};
+  for (const policy::Publication& port : network.publish) json["publish"].push_back(port.text());
+  if (!network.publish.empty()) {
+    for (const policy::Prefix& peers : network.publish_from)
+      json["publishFrom"].push_back(peers.text());
+    if (network.advertise_host) json["advertiseHost"] = *network.advertise_host;
+  }
   if (!network.has_gateway()) return json;
   for (const char* key : {"allow", "allowPrivate", "deny"}) json[key] = Json::array();
   for (const policy::Rule& rule : network.rules) {
@@ -19,12 +25,6 @@ Json network_json(const policy::NetworkPolicy& network) {
   }
   json["proxyEnv"] = network.proxy_env;
   json["upstream"] = redact_url(network.upstream);
-  for (const policy::Publication& port : network.publish) json["publish"].push_back(port.text());
-  if (!network.publish.empty()) {
-    for (const policy::Prefix& peers : network.publish_from)
-      json["publishFrom"].push_back(peers.text());
-    if (network.advertise_host) json["advertiseHost"] = *network.advertise_host;
-  }
   json["syntheticRange"] = network.synthetic_range.text();
   return json;
 }

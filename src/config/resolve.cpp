@@ -76,13 +76,14 @@ void make_absolute(Layer& request, const Surroundings& here) {
 policy::NetworkPolicy network_of(Layer& layer) {
   policy::NetworkPolicy network;
   assign(network.mode, layer.mode);
+  if (network.mode == policy::NetworkMode::kHost) return network;
+  network.publish = values_of(layer.publish);
+  network.publish_from = values_of(layer.publish_from);
+  if (layer.advertise_host) network.advertise_host = layer.advertise_host->value;
   if (!network.has_gateway()) return network;
   network.rules = std::move(layer.rules);
   assign(network.proxy_env, layer.proxy_env);
   assign(network.upstream, layer.upstream);
-  network.publish = values_of(layer.publish);
-  network.publish_from = values_of(layer.publish_from);
-  if (layer.advertise_host) network.advertise_host = layer.advertise_host->value;
   assign(network.synthetic_range, layer.synthetic_range);
   network.check();
   return network;

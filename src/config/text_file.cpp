@@ -1,6 +1,9 @@
 #include "cordon/config/text_file.hpp"
 
+#include <fcntl.h>
+
 #include <cerrno>
+#include <charconv>
 #include <cstdio>
 #include <memory>
 #include <system_error>
@@ -8,13 +11,26 @@
 #include "cordon/policy/invalid.hpp"
 
 namespace cordon::config {
+namespace {
+
+/// /dev/fd/N can't be opened where N is a socket, as the pipes of Node's children are.
+std::FILE* open_stream(const std::string& path) {
+  constexpr std::string_view kDescriptors = "/dev/fd/";
+  std::FILE* file = std::fopen(path.c_str(), "re");
+  if (file != nullptr || errno != ENXIO || !path.starts_with(kDescriptors)) return file;
+  int fd = -1;
+  std::from_chars(path.data() + kDescriptors.size(), path.data() + path.size(), fd);
+  return ::fdopen(::fcntl(fd, F_DUPFD_CLOEXEC, 0), "r");
+}
+
+}  // namespace
 
 std::string read_text(const std::string& path, std::string_view what) {
   const auto failure = [&](const std::string& cause) {
     return policy::Invalid("cannot read the " + std::string(what) + " " + path + ": " + cause);
   };
   const auto close = [](std::FILE* file) { std::fclose(file); };
-  const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "re"), close);
+  const std::unique_ptr<std::FILE, decltype(close)> file(open_stream(path), close);
   if (!file) throw failure(std::generic_category().message(errno));
 
   std::string text;

@@ -77,6 +77,15 @@ TEST_F(CommandLine, AnInvalidPolicyStillGetsItsReport) {
   }
 }
 
+TEST_F(CommandLine, AClosedStreamDoesNotBecomeTheReport) {
+  EXPECT_EQ(sh("cordon run --net open --report report.json -- true <&- >&- 2>&-").status, 125);
+  must("cordon run -v --events events.jsonl -- true 2>&-");
+  ASSERT_FALSE(read_file("events.jsonl").empty());
+  for (const std::string& line : lines_of(read_file("events.jsonl"))) {
+    EXPECT_TRUE(nlohmann::json::accept(line)) << line;
+  }
+}
+
 TEST_F(CommandLine, AKeptDescriptorCannotBeTheReport) {
   const Result forged = sh("cordon run --keep-fd 5 --report /dev/fd/5 -- true 5>report.json");
   EXPECT_EQ(forged.status, 125);

@@ -73,6 +73,8 @@ TEST_F(Ceilings, BoundTheNetwork) {
     {"delegation", "'allow': ['a.test']", "'upstreamResolves': ['a.test']", false},
     {"granted delegation", "'upstreamResolves': ['*.a.test']", "'upstreamResolves': ['x.a.test']", true},
     {"a way in", "", "'publish': ['80:80']", false},
+    {"a way in with no way out", "", "'mode': 'none', 'publish': ['80:80']", false},
+    {"the same, granted", "'mode': 'none', 'publish': ['80:80']", "'publish': ['80:80']", true},
     {"its door", "'publish': ['80:80']", "'publish': ['80:81']", true},
     {"a wider door", "'publish': ['80:80']", "'publish': ['0.0.0.0:80:80']", false},
     {"more peers", "'publish': ['80:80'], 'publishFrom': ['10.0.0.0/24']",

@@ -1,5 +1,8 @@
 #include "cordon/config/json_value.hpp"
 
+#include <sys/socket.h>
+#include <unistd.h>
+
 #include "cordon/config/text_file.hpp"
 #include "fixture.hpp"
 
@@ -65,6 +68,15 @@ TEST(Json, WholeNumbersKeepAllTheirBits) {
 }
 
 using TextFile = ConfigTest;
+
+TEST_F(TextFile, MayBeASocket) {
+  int ends[2];
+  ASSERT_EQ(::socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+  ASSERT_EQ(::write(ends[1], "A=1", 3), 3);
+  ::close(ends[1]);
+  EXPECT_EQ(read_text("/dev/fd/" + std::to_string(ends[0]), "profile"), "A=1");
+  ::close(ends[0]);
+}
 
 TEST_F(TextFile, WhatCannotBeReadIsRefusedWithItsCause) {
   const std::pair<std::string, std::string> cases[] = {
