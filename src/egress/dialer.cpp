@@ -21,13 +21,20 @@ Search search_for(const policy::HostName& name, const policy::Rule* rule) {
 }
 
 Task<Lookup> endpoints_of(Resolver& resolver, const policy::Host& host, Search search) {
+  Lookup known;
   if (const auto* address = std::get_if<policy::Address>(&host)) {
-    Lookup literal;
-    literal.endpoints.emplace_back(*address, 0);
-    co_return literal;
+    known.endpoints.emplace_back(*address, 0);
+  } else if (std::get<policy::HostName>(host).is_loopback()) {
+    known.endpoints = loopback_endpoints(0);
   }
+  if (!known.endpoints.empty()) co_return known;
   auto resolving = resolver.resolve(policy::host_text(host), search);
   co_return co_await std::move(resolving);
+}
+
+bool is_delegated(const policy::Judge& judge, const policy::Destination& destination) {
+  const auto* name = std::get_if<policy::HostName>(&destination.host);
+  return name != nullptr && !name->is_loopback() && judge.delegates(destination);
 }
 
 bool is_loopback(const Permit& permit) { return permit.address().is_loopback(); }
@@ -87,8 +94,7 @@ Task<Dialled> Dialer::dial(policy::Destination destination, Protocol protocol) {
 Task<std::vector<Route>> Dialer::choose_routes(Call& call, Protocol protocol) {
   const policy::Destination& destination = call.attempt.destination;
   std::vector<Route> none;
-  const bool named = std::holds_alternative<policy::HostName>(destination.host);
-  if (!upstream_.is_configured() || !named || !judge_.delegates(destination)) {
+  if (!upstream_.is_configured() || !is_delegated(judge_, destination)) {
     co_await check_addresses(call);
     if (call.permits.empty()) co_return none;
   }
@@ -161,8 +167,7 @@ Task<> Dialer::dial_directly(Call& call, Clock::duration limit) {
 
 Task<bool> Dialer::dial_through(Call& call, const Proxy& proxy, Clock::duration limit) {
   const policy::Destination wanted = call.attempt.destination;
-  const bool delegated =
-      std::holds_alternative<policy::HostName>(wanted.host) && judge_.delegates(wanted);
+  const bool delegated = is_delegated(judge_, wanted);
   const auto targets = delegated ? std::vector(1, wanted) : targets_for_proxy(call.permits);
   call.attempt.delegated = delegated;
 

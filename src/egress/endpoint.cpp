@@ -70,6 +70,11 @@ std::uint32_t Endpoint::zone() const {
   return family() == AF_INET6 ? view_as<sockaddr_in6>(storage_).sin6_scope_id : 0;
 }
 
+std::vector<Endpoint> loopback_endpoints(std::uint16_t port) {
+  return {{policy::Address::parse("127.0.0.1").value(), port},
+          {policy::Address::parse("::1").value(), port}};
+}
+
 sys::Fd make_socket(int family) {
   return sys::Fd(::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
 }

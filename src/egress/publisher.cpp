@@ -13,8 +13,7 @@ constexpr std::chrono::seconds kConnectTime{30};
 
 /// Where a server inside may be listening.
 std::vector<Endpoint> inside_endpoints(const policy::NetworkPolicy& policy, std::uint16_t port) {
-  std::vector<Endpoint> endpoints = {{policy::Address::parse("127.0.0.1").value(), port},
-                                     {policy::Address::parse("::1").value(), port}};
+  std::vector<Endpoint> endpoints = loopback_endpoints(port);
   if (policy.has_gateway()) {
     endpoints.emplace_back(policy::LinkAddresses::within(policy.synthetic_range).sandbox, port);
   }

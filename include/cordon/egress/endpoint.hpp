@@ -31,6 +31,9 @@ class Endpoint {
   sockaddr_storage storage_{};
 };
 
+/// 127.0.0.1 and ::1.
+std::vector<Endpoint> loopback_endpoints(std::uint16_t port);
+
 /// A non-blocking stream socket. On failure: empty, with errno set.
 sys::Fd make_socket(int family);
 
