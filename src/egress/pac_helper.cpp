@@ -1,5 +1,6 @@
 #include "cordon/egress/pac_helper.hpp"
 
+#include <sched.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -116,6 +117,8 @@ std::string ask_supervisor(int channel, PacPacket kind, std::string_view text) {
     set_limit(RLIMIT_CPU, kCpuSeconds);
     set_limit(RLIMIT_DATA, kMemory);
     set_limit(RLIMIT_CORE, 0);
+    // Only in a user namespace of its own may an ordinary user empty the bounding set.
+    sys::check(::unshare(CLONE_NEWUSER), "confine the PAC script");
     confine();
     const std::size_t space = question.find(' ');
     outcome = evaluate_pac(

@@ -157,9 +157,9 @@ TEST_F(Upstream, VariablesMeanWhatTheyMeanToCurl) {
 
 TEST_F(Upstream, LoopbackNeverMeansTheProxysOwn) {
   const std::string target = "localhost:" + std::to_string(serve_host(0, http()));
-  const Result result = sandboxed({"--allow-private", target, "--upstream",
-                                   start_talking_proxy("proxy"), "--upstream-resolves", target},
-                                  "curl -sS http://" + target);
+  const Result result =
+      sandboxed({"--allow-private", target, "--upstream", start_talking_proxy("proxy")},
+                "curl -sS http://" + target);
   EXPECT_EQ(result.out, "hello from localhost\n") << result;
 }
 
