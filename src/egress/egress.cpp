@@ -26,6 +26,7 @@ class Service {
     if (gateway) {
       control_.emplace(io, std::move(gateway), dialer_, observer, [this] { on_gateway_gone(); });
     }
+    if (const PacHelper* helper = upstream.pac()) tasks_.spawn(outlive(helper->watch()));
   }
 
   Publisher& publisher() { return publisher_; }
@@ -46,6 +47,14 @@ class Service {
   static Task<> call_after(std::shared_ptr<Event> event, std::function<void()> callback) {
     co_await event->wait();
     asio::post(co_await asio::this_coro::executor, std::move(callback));
+  }
+
+  Task<> outlive(sys::Fd pac_helper) {
+    Socket ended(io_, std::move(pac_helper));
+    co_await ended.readable();
+    if (finished_) co_return;
+    observer_.note("the PAC helper has died");
+    observer_.gateway_gone();
   }
 
   void on_gateway_gone() {

@@ -139,6 +139,20 @@ TEST_F(Pac, TheScriptKeepsLocalTime) {
   EXPECT_CONTAINS(result.err, "failed: 9 hours");
 }
 
+TEST_F(Pac, TheSandboxDiesWithTheHelper) {
+  Process run = spawn_sandboxed(allow_ + from_file("return 'DIRECT';"),
+                                "curl -sS https://a.test/; sleep 100");
+  ASSERT_TRUE(run.wait_for_out("hello")) << run.err();
+  for (const ProcessInfo& process : descendants_of(run.pid())) {
+    const std::string maps = read_file("/proc/" + std::to_string(process.pid) + "/maps");
+    if (process.parent == run.pid() && contains(maps, "duktape")) ::kill(process.pid, SIGKILL);
+  }
+  const Result result = run.wait();
+  EXPECT_EQ(result.status, 125) << result;
+  EXPECT_CONTAINS(result.err, "the PAC helper has died");
+  EXPECT_TRUE(survivors().empty());
+}
+
 TEST_P(PacHelper, RunsTheScriptConfinedAndDiesWithTheSupervisor) {
   set_dns("stall.test", {{.code = kNoReply}});
   const std::string file = write_file("proxy.pac", script_of("dnsResolve('stall.test');"));

@@ -63,6 +63,26 @@ TEST_P(Publish, AHalfClosedUploadGetsItsReply) {
   EXPECT_EQ(connection.read_to_end(), "20000000\n");
 }
 
+TEST_P(Publish, ManyClientsAtOnceAreServedAndLeaveNothingOpen) {
+  Process run = spawn_sandboxed({"-p", "9000:5004"}, R"(python3 -uc '
+import socket, sys
+server = socket.create_server(("", 5004), backlog=512); print("ready")
+for client in [server.accept()[0] for _ in range(300)]: client.sendall(client.recv(9)); client.close()
+sys.stdin.read()')",
+                                {.keep_stdin = true});
+  ASSERT_TRUE(run.wait_for_out("ready")) << run.err();
+  const auto open_files = [&] {
+    return list_dir("/proc/" + std::to_string(run.pid()) + "/fd").size();
+  };
+  std::vector<Connection> clients;
+  for (int i = 0; i < 300; ++i)
+    clients.emplace_back(dial("127.0.0.1", 9000)).write(std::to_string(i));
+  for (int i = 0; i < 300; ++i) ASSERT_EQ(clients[i].read_to_end(), std::to_string(i));
+  EXPECT_GT(open_files(), 300);
+  clients.clear();
+  EXPECT_TRUE(wait_until([&] { return open_files() < 50; }));
+}
+
 TEST_P(Publish, WhatTheCommandSentLastIsDelivered) {
   Process run = spawn_sandboxed({"-p", "9000:5004"}, R"(python3 -uc '
 import socket

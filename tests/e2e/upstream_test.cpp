@@ -96,6 +96,17 @@ TEST_F(Upstream, PlainHttpCarriesLargeBodiesAndManyRequests) {
   }
 }
 
+TEST_F(Upstream, ARequestSentJustBeforeTheEndArrives) {
+  // The lab's web server takes a proxy's kind of request too.
+  const Result result =
+      sandboxed({"--allow", "a.test", "--upstream", kPrivate + ":8080"},
+                "printf 'POST /last HTTP/1.1\\r\\nHost: a.test\\r\\nContent-Length: "
+                "2\\r\\n\\r\\nhi' | socat -u - TCP:a.test:80");
+  ASSERT_TRUE(wait_until([&] { return !requests().empty(); })) << result;
+  EXPECT_EQ(requests()[0].target, "http://" + kPublic + "/last");
+  EXPECT_EQ(requests()[0].body, "hi");
+}
+
 TEST_F(Upstream, CredentialsReachTheProxyAndNothingElse) {
   start_squid(squid_login());
   const std::string report = scratch() + "/report";

@@ -36,6 +36,9 @@ class PacHelper {
   /// Starts FindProxyForURL, and returns its non-blocking channel. On failure: empty, with errno.
   sys::Fd ask(const std::string& url, const std::string& host) const;
 
+  /// A descriptor that becomes readable when the process has ended.
+  sys::Fd watch() const { return sys::duplicate(process_->pidfd()); }
+
  private:
   sys::Fd questions_;
   std::optional<sys::Child> process_;
