@@ -2,6 +2,8 @@
 
 #include <sys/socket.h>
 
+#include <algorithm>
+
 namespace cordon::egress {
 namespace {
 
@@ -49,15 +51,6 @@ Task<bool> copy_body(Socket& from, Socket& to, http::BodyScanner& body) {
   }
 }
 
-Task<> send_request(std::shared_ptr<Socket> client, std::shared_ptr<Socket> proxy,
-                    http::Request request) {
-  const std::string head = request.text();
-  co_await proxy->write(head);
-  http::BodyScanner body(request.framing);
-  const bool whole = co_await copy_body(*client, *proxy, body);
-  if (!whole) proxy->end_writing();
-}
-
 /// Some proxies quote the request in their error pages.
 bool quotes_credentials(const std::string& page, const Credentials& credentials) {
   const std::string token = credentials.basic_token();
@@ -66,11 +59,12 @@ bool quotes_credentials(const std::string& page, const Credentials& credentials)
 }
 
 /// Closing a socket with bytes unread, such as a pipelined request, would reset it.
-Task<> close_gently(Socket& socket) {
-  socket.end_writing();
-  socket.limit_to(kLingerTime);
+Task<> conclude(std::shared_ptr<Socket> client, std::string last_words) {
+  co_await client->write(last_words);
+  client->end_writing();
+  client->limit_to(kLingerTime);
   while (true) {
-    const auto unwanted = co_await socket.read_some();
+    const auto unwanted = co_await client->read_some();
     if (!unwanted || unwanted->empty()) co_return;
   }
 }
@@ -101,18 +95,19 @@ Forwarder::Forwarder(asio::io_context& io, Observer& observer, Tasks& deliveries
     : io_(io), observer_(observer), notes_(observer), deliveries_(deliveries), tasks_(io) {}
 
 sys::Fd Forwarder::forward(sys::Fd proxy, const ProxyOrder& order, const Attempt& attempt) {
-  if (tasks_.size() >= kMaxExchanges) {
+  if (std::max(tasks_.size(), deliveries_.size()) >= kMaxExchanges) {
     errno = EMFILE;
     return {};
   }
   sys::ChannelPair pair = make_stream_pair();
   if (!pair.near) return {};
-  tasks_.spawn(serve({std::make_shared<Socket>(io_, std::move(pair.near)),
-                      std::make_shared<Socket>(io_, std::move(proxy)), order, attempt}));
+  deliveries_.spawn(
+      send_request({std::make_shared<Socket>(io_, std::move(pair.near)),
+                    std::make_shared<Socket>(io_, std::move(proxy)), order, attempt}));
   return std::move(pair.far);
 }
 
-Task<> Forwarder::serve(Exchange exchange) {
+Task<> Forwarder::send_request(Exchange exchange) {
   exchange.client->limit_to(kHandshakeTime);
   const auto head = co_await exchange.client->read_head(http::kMaxHead);
   if (!head) co_return;
@@ -121,32 +116,42 @@ Task<> Forwarder::serve(Exchange exchange) {
   const auto parsed = http::parse_request(*head);
   const auto request =
       parsed.done() ? request_for_proxy(parsed.value, exchange.order) : std::nullopt;
-  std::string own_response;
   if (!request) {
-    own_response = http::closing_response(400, "cordon: this request can't go through a proxy\n");
+    tasks_.spawn(
+        conclude(exchange.client,
+                 http::closing_response(400, "cordon: this request can't go through a proxy\n")));
   } else if (parsed.value.lists("Upgrade", "websocket")) {
-    own_response = co_await tunnel(exchange, *head);
-    if (own_response.empty()) co_return;
+    co_await send_by_tunnel(exchange, *head);
   } else {
-    deliveries_.spawn(send_request(exchange.client, exchange.proxy, *request));
-    own_response = co_await pass_response(exchange, request->method);
+    tasks_.spawn(respond(exchange, request->method));
+    const std::string text = request->text();
+    co_await exchange.proxy->write(text);
+    http::BodyScanner body(request->framing);
+    const bool whole = co_await copy_body(*exchange.client, *exchange.proxy, body);
+    if (!whole) exchange.proxy->end_writing();
   }
-  ::shutdown(exchange.proxy->fd(), SHUT_RDWR);
-  co_await exchange.client->write(own_response);
-  co_await close_gently(*exchange.client);
 }
 
 /// Proxies drop an Upgrade from the requests that they forward, so browsers too ask for a tunnel.
-Task<std::string> Forwarder::tunnel(Exchange& exchange, const std::string& head) {
+Task<> Forwarder::send_by_tunnel(Exchange& exchange, const std::string& head) {
   exchange.proxy->limit_to(kHandshakeTime);
   const auto failure = co_await open_tunnel(*exchange.proxy, exchange.order);
-  if (failure) co_return report(exchange, *failure);
+  if (failure) {
+    tasks_.spawn(conclude(exchange.client, report(exchange, *failure)));
+    co_return;
+  }
   exchange.proxy->lift_limit();
   co_await exchange.proxy->write(head);
-  deliveries_.spawn(relay(exchange.client, exchange.proxy));
-  auto inward = relay(exchange.proxy, exchange.client);
-  co_await std::move(inward);
-  co_return "";
+  tasks_.spawn(relay(exchange.proxy, exchange.client));
+  auto outward = relay(exchange.client, exchange.proxy);
+  co_await std::move(outward);
+}
+
+Task<> Forwarder::respond(Exchange exchange, std::string method) {
+  std::string own_response = co_await pass_response(exchange, method);
+  ::shutdown(exchange.proxy->fd(), SHUT_RDWR);
+  auto concluding = conclude(exchange.client, std::move(own_response));
+  co_await std::move(concluding);
 }
 
 Task<std::string> Forwarder::pass_response(Exchange& exchange, const std::string& method) {

@@ -33,9 +33,10 @@ class Forwarder {
     Attempt attempt;
   };
 
-  Task<> serve(Exchange exchange);
+  Task<> send_request(Exchange exchange);
+  Task<> send_by_tunnel(Exchange& exchange, const std::string& head);
+  Task<> respond(Exchange exchange, std::string method);
   /// These return the text of a response of cordon's own, or "" if the client has its answer.
-  Task<std::string> tunnel(Exchange& exchange, const std::string& head);
   Task<std::string> pass_response(Exchange& exchange, const std::string& method);
   std::string report(Exchange& exchange, const ProxyFailure& failure);
 
