@@ -89,6 +89,23 @@ void install_tools(const fs::path& programs) {
   }
 }
 
+void show_checkout(const fs::path& checkout) {
+  if ((fs::status(checkout).permissions() & fs::perms::others_exec) != fs::perms::none) {
+    bind_mount(checkout, kSource);
+  } else {
+    // A clone into a directory from `mktemp -d` is closed to the ordinary user at its top only.
+    mount_tmpfs(kSource);
+    for (const fs::path entry : fs::directory_iterator(checkout)) {
+      const fs::path shown = kSource / entry.filename();
+      if (fs::is_regular_file(entry)) fs::copy_file(entry, shown);
+      if (fs::is_directory(entry) && fs::create_directory(shown)) bind_mount(entry, shown);
+    }
+  }
+  mount_attr read_only{.attr_set = MOUNT_ATTR_RDONLY};
+  check(::mount_setattr(AT_FDCWD, kSource.c_str(), AT_RECURSIVE, &read_only, sizeof read_only),
+        "protect the checkout");
+}
+
 void mount_shared_parts() {
   const fs::path programs = fs::read_symlink("/proc/self/exe").parent_path();
   check(::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), "make the mounts private");
@@ -99,10 +116,7 @@ void mount_shared_parts() {
   mount_tmpfs("/srv");
   fs::create_directory(kScratch);
   fs::create_directory(kSource);
-  bind_mount("/proc/self/fd/" + std::to_string(source.get()), kSource);
-  mount_attr read_only{.attr_set = MOUNT_ATTR_RDONLY};
-  check(::mount_setattr(AT_FDCWD, kSource.c_str(), 0, &read_only, sizeof read_only),
-        "protect the checkout");
+  show_checkout("/proc/self/fd/" + std::to_string(source.get()));
 }
 
 }  // namespace
