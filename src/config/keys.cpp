@@ -116,12 +116,29 @@ void append(Layer& layer, const Written& written) {
   (layer.*Member).push_back({Parse(written.text), written.origin});
 }
 
+std::vector<std::string> split_at_commas(const std::string& text) {
+  std::vector<std::string> items;
+  for (std::size_t start = 0; start <= text.size();) {
+    const std::size_t end = std::min(text.find(',', start), text.size());
+    items.push_back(text.substr(start, end - start));
+    start = text.find_first_not_of(' ', end + 1);
+  }
+  return items;
+}
+
 template <auto Member, auto Parse>
 void append_each(Layer& layer, const Written& written) {
-  for (std::size_t start = 0; start <= written.text.size();) {
-    const std::size_t end = std::min(written.text.find(',', start), written.text.size());
-    append<Member, Parse>(layer, {written.text.substr(start, end - start), written.origin});
-    start = written.text.find_first_not_of(' ', end + 1);
+  for (const std::string& item : split_at_commas(written.text)) {
+    append<Member, Parse>(layer, {item, written.origin});
+  }
+}
+
+/// A comma separates names, but may be part of a path.
+void add_programs(Layer& layer, const Written& written) {
+  if (written.text.find('/') == std::string::npos) {
+    append_each<&Layer::programs, parse_text>(layer, written);
+  } else {
+    append<&Layer::programs, parse_text>(layer, written);
   }
 }
 
@@ -139,10 +156,13 @@ void add_path(Layer& layer, const Written& written) {
 }
 
 void add_pass(Layer& layer, const Written& written) {
-  pass_variable(layer, written.text, written.origin);
+  for (const std::string& name : split_at_commas(written.text)) {
+    pass_variable(layer, name, written.origin);
+  }
 }
 
 void add_entry(Layer& layer, const Written& written) {
+  if (written.text.find('=') == std::string::npos) return add_pass(layer, written);
   add_variable(layer, written.text, written.origin);
 }
 
@@ -187,7 +207,7 @@ constexpr Key kKeys[] = {
   {"filesystem", "rw", "--rw", Shape::kPaths, add_path<&Layer::read_write>},
   {"filesystem", "hide", "--hide", Shape::kPaths, add_path<&Layer::hidden>},
   {"filesystem", "sockets", "--allow-socket", Shape::kPaths, add_path<&Layer::sockets>},
-  {"filesystem", "exec", "--exec", Shape::kStrings, append<&Layer::programs, parse_text>},
+  {"filesystem", "exec", "--exec", Shape::kStrings, add_programs},
 
   {"env", "all", "--env-all", Shape::kBoolean, set<&Layer::pass_all, parse_switch>},
   {"env", "pass", "", Shape::kStrings, add_pass},

@@ -39,7 +39,12 @@ class FileRules {
       : workspace_(workspace), home_(home) {}
 
   void mention(const std::string& path, const std::string& origin, bool Mention::* what) {
-    mentions_.try_emplace(follow_links(path), Mention{path, origin}).first->second.*what = true;
+    Mention& mention =
+        mentions_.try_emplace(follow_links(path), Mention{path, origin}).first->second;
+    // A command could plant a link that makes an allowed path stand for another entry's. Hence
+    // denies are read first, and an allow counts only under its own spelling.
+    const bool allows = what == &Mention::allow_read || what == &Mention::allow_write;
+    if (!allows || mention.path == path) mention.*what = true;
   }
 
   void add(const JsonValue& entry, bool Mention::* what) {
@@ -130,8 +135,6 @@ void read_srt_files(const JsonValue& settings, const std::string& workspace,
   }
   FileRules rules(workspace, home);
   add_list(rules, files, "denyRead", &Mention::deny_read);
-  add_list(rules, files, "allowRead", &Mention::allow_read);
-  add_list(rules, files, "allowWrite", &Mention::allow_write);
   add_list(rules, files, "denyWrite", &Mention::deny_write);
   if (is_true(files, "disabled")) rules.mention(workspace, origin, &Mention::allow_write);
   const JsonValue* credentials = settings.find("credentials");
@@ -145,6 +148,8 @@ void read_srt_files(const JsonValue& settings, const std::string& workspace,
       rules.mention(path, origin, &Mention::deny_write);
     }
   }
+  add_list(rules, files, "allowRead", &Mention::allow_read);
+  add_list(rules, files, "allowWrite", &Mention::allow_write);
 
   if (const Verdict root = rules.judge("/"); root.readable && !root.writable) {
     layer.read_only.push_back({"/", origin});

@@ -66,6 +66,15 @@ TEST_F(Profile, NumbersMayBeSpeltAsProgramsWriteThem) {
   EXPECT_EQ(policy.env.set.at("PYTHON"), "3.10");
 }
 
+TEST_F(Profile, CommasSeparateNamesButNotPaths) {
+  const policy::Policy policy = policy_of({R"("env": {"pass": ["A, B"], "set": {"C": "1,2"}},
+      "filesystem": {"exec": ["git,sh", "/a,b"], "ro": ["/c,d"]})"});
+  EXPECT_EQ(policy.env.pass, Strings({"A", "B"}));
+  EXPECT_EQ(policy.env.set.at("C"), "1,2");
+  EXPECT_EQ(policy.files.programs, Strings({"git", "sh", "/a,b"}));
+  EXPECT_EQ(paths(policy.files.read_only), Strings({"/c,d"}));
+}
+
 TEST_F(Profile, PathsAreRelativeToTheWorkspaceAndKeepTheirLinks) {
   std::filesystem::create_symlink(root + "/data", root + "/work/sub/link");
   const policy::Policy policy = policy_of({R"("filesystem": {"directory": "sub",

@@ -57,6 +57,14 @@ TEST_F(Srt, ReadAndWriteEntriesLeaveEachOtherAlone) {
   EXPECT_EQ(paths(policy.read_write), Strings({"work", "work/sub/open"}));
 }
 
+TEST_F(Srt, APlantedLinkLiftsNoDeny) {
+  std::filesystem::create_symlink(root + "/data", root + "/work/docs");
+  EXPECT_EQ(paths(files(R"("denyRead": ["../data"], "allowRead": ["docs"])").hidden),
+            Strings({"data"}));
+  EXPECT_EQ(paths(files(R"("allowRead": ["../data"], "allowWrite": ["docs"])").read_write),
+            Strings());
+}
+
 TEST_F(Srt, GlobsAreExpandedUnlessLiteral) {
   for (const char* name : {"work/.a.pem", "work/sub/b.pem", "work/sub/c.txt", "work/[x]", "work/x"})
     write(name, "");
