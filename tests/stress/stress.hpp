@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include <filesystem>
+
 #include "lab/lab.hpp"
 
 namespace cordon::lab {
@@ -25,7 +27,7 @@ struct Footprint {
 class Stress : public Lab {
  protected:
   /// Of `sandbox` and those of its descendants that still run cordon's binary.
-  Footprint footprint(const Process& sandbox) const {
+  static Footprint footprint(const Process& sandbox) {
     Footprint sum;
     add(sum, sandbox.pid());
     for (const ProcessInfo& process : descendants_of(sandbox.pid())) {
@@ -42,12 +44,14 @@ class Stress : public Lab {
   }
 
  private:
-  void add(Footprint& sum, pid_t pid) const {
+  static void add(Footprint& sum, pid_t pid) {
     // Only root may list an undumpable process's descriptors; since Linux 6.2 the size counts them.
     const std::string fds = "/proc/" + std::to_string(pid) + "/fd";
     struct stat status{};
     ::stat(fds.c_str(), &status);
-    sum.fds += status.st_size == 0 && have_root() ? std::ssize(list_dir(fds)) : status.st_size;
+    std::error_code unlisted;
+    const long listed = std::distance(std::filesystem::directory_iterator(fds, unlisted), {});
+    sum.fds += std::max(listed, status.st_size);
     sum.resident_kib += proc_figure(pid, "status", "VmRSS:");
     sum.peak_kib += proc_figure(pid, "status", "VmHWM:");
     ++sum.processes;
