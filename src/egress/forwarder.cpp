@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "cordon/policy/text.hpp"
+
 namespace cordon::egress {
 namespace {
 
@@ -55,7 +57,7 @@ Task<bool> copy_body(Socket& from, Socket& to, http::BodyScanner& body) {
 bool quotes_credentials(const std::string& page, const Credentials& credentials) {
   const std::string token = credentials.basic_token();
   return page.find(token.substr(0, token.find('='))) != std::string::npos ||
-         lower_case(page).find("proxy-authorization") != std::string::npos;
+         policy::lower_case(page).find("proxy-authorization") != std::string::npos;
 }
 
 /// Closing a socket with bytes unread, such as a pipelined request, would reset it.
@@ -75,7 +77,7 @@ std::optional<http::Request> request_for_proxy(http::Request request, const Prox
   if (const auto absolute = http::AbsoluteTarget::parse(request.target))
     request.target = absolute->path;
   // A proxy may answer TRACE with the request itself, credentials included.
-  const std::string method = lower_case(request.method);
+  const std::string method = policy::lower_case(request.method);
   if (!request.target.starts_with('/') || method == "connect" || method == "trace")
     return std::nullopt;
 

@@ -16,6 +16,7 @@
 #include "cordon/egress/pac_script.hpp"
 #include "cordon/egress/proxy.hpp"
 #include "cordon/policy/invalid.hpp"
+#include "cordon/policy/text.hpp"
 #include "cordon/sys/channel.hpp"
 #include "cordon/sys/error.hpp"
 #include "cordon/sys/file.hpp"
@@ -38,7 +39,7 @@ class ScriptSource {
 
   explicit ScriptSource(std::string_view url) {
     const std::size_t colon = std::min(url.find(':'), url.size());
-    const std::string scheme = lower_case(url.substr(0, colon));
+    const std::string scheme = policy::lower_case(url.substr(0, colon));
     url.remove_prefix(colon);
     if (!url.starts_with("://") || (scheme != "http" && scheme != "https" && scheme != "file")) {
       throw policy::Invalid(

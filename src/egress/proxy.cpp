@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <boost/beast/core/detail/base64.hpp>
-#include <cctype>
-#include <charconv>
 
 #include "cordon/policy/invalid.hpp"
+#include "cordon/policy/text.hpp"
 
 namespace cordon::egress {
 namespace {
@@ -36,7 +35,7 @@ constexpr Scheme kPacKeywords[] = {
 std::string_view take_item(std::string_view& list, std::string_view separators) {
   const std::string_view item = list.substr(0, list.find_first_of(separators));
   list.remove_prefix(std::min(list.size(), item.size() + 1));
-  return trimmed(item);
+  return policy::trimmed(item);
 }
 
 bool entry_covers(std::string_view entry, const policy::Host& host) {
@@ -60,8 +59,8 @@ std::string Credentials::basic_token() const {
 }
 
 Proxy Proxy::parse(std::string_view url, std::string_view source) {
-  url = trimmed(url);
-  if (lower_case(url.substr(0, 5)) == "unix:") {
+  url = policy::trimmed(url);
+  if (policy::lower_case(url.substr(0, 5)) == "unix:") {
     url.remove_prefix(url.substr(5).starts_with("///") ? 7 : 5);
     if (url.empty())
       throw policy::Invalid(std::string(source) + " names no socket; write unix:PATH");
@@ -70,7 +69,7 @@ Proxy Proxy::parse(std::string_view url, std::string_view source) {
 
   const Scheme* scheme = kUrlSchemes;
   if (const std::size_t end = url.find("://"); end != url.npos && url.find(':') == end) {
-    const std::string name = lower_case(url.substr(0, end));
+    const std::string name = policy::lower_case(url.substr(0, end));
     scheme = std::ranges::find(kUrlSchemes, name, &Scheme::name);
     if (scheme == std::end(kUrlSchemes)) {
       throw policy::Invalid(std::string(source) + " names a proxy of the kind '" + name +
@@ -108,15 +107,15 @@ std::string Proxy::text() const {
 }
 
 std::vector<Route> parse_pac_answer(std::string_view answer) {
-  if (trimmed(answer).empty()) return {Route()};
+  if (policy::trimmed(answer).empty()) return {Route()};
   std::vector<Route> routes;
   while (!answer.empty() && routes.size() < kMaxPacRoutes) {
     std::string_view item = take_item(answer, ";");
-    const std::string keyword = lower_case(take_item(item, " \t"));
+    const std::string keyword = policy::lower_case(take_item(item, " \t"));
     const Scheme* scheme = std::ranges::find(kPacKeywords, keyword, &Scheme::name);
     if (keyword == "direct") routes.emplace_back();
     if (scheme == std::end(kPacKeywords)) continue;
-    if (auto server = policy::Destination::parse(trimmed(item), scheme->default_port)) {
+    if (auto server = policy::Destination::parse(policy::trimmed(item), scheme->default_port)) {
       routes.emplace_back(Proxy{.kind = scheme->kind, .server = std::move(server)});
     }
   }
@@ -124,7 +123,7 @@ std::vector<Route> parse_pac_answer(std::string_view answer) {
 }
 
 bool bypasses_proxy(std::string_view no_proxy, const policy::Host& host) {
-  if (trimmed(no_proxy) == "*") return true;
+  if (policy::trimmed(no_proxy) == "*") return true;
   while (!no_proxy.empty()) {
     if (entry_covers(take_item(no_proxy, ", \t"), host)) return true;
   }
@@ -134,27 +133,12 @@ bool bypasses_proxy(std::string_view no_proxy, const policy::Host& host) {
 std::string percent_decoded(std::string_view text) {
   std::string decoded;
   while (!text.empty()) {
-    std::uint8_t byte = 0;
-    const char* digits = text.data() + 1;
-    const bool escape = text.size() >= 3 && text.front() == '%' &&
-                        std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2;
-    decoded += escape ? static_cast<char>(byte) : text.front();
-    text.remove_prefix(escape ? 3 : 1);
+    const bool marked = text.size() >= 3 && text.front() == '%';
+    const auto byte = policy::whole_number<std::uint8_t>(marked ? text.substr(1, 2) : "", 16);
+    decoded += byte ? static_cast<char>(*byte) : text.front();
+    text.remove_prefix(byte ? 3 : 1);
   }
   return decoded;
-}
-
-std::string lower_case(std::string_view text) {
-  std::string lowered(text);
-  for (char& letter : lowered)
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return lowered;
-}
-
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  text.remove_prefix(std::min(text.size(), text.find_first_not_of(kSpace)));
-  return text.substr(0, text.find_last_not_of(kSpace) + 1);
 }
 
 }  // namespace cordon::egress

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "cordon/policy/text.hpp"
 #include "cordon/sys/error.hpp"
 #include "cordon/sys/file.hpp"
 
@@ -17,7 +18,7 @@ struct Variable {
 Variable read_variable(const char* lower, const char* upper) {
   for (const char* name : {lower, upper}) {
     const char* value = std::getenv(name);
-    if (value != nullptr && !trimmed(value).empty()) return {name, value};
+    if (value != nullptr && !policy::trimmed(value).empty()) return {name, value};
   }
   return {};
 }
@@ -33,8 +34,8 @@ const Route& either(const Route& first, const Route& second) { return first ? fi
 
 Upstream::Upstream(std::string_view setting, const std::function<void()>& confine_helper)
     : no_proxy_(read_variable("no_proxy", "NO_PROXY").value) {
-  setting = trimmed(setting);
-  const std::string start = lower_case(setting.substr(0, 5));
+  setting = policy::trimmed(setting);
+  const std::string start = policy::lower_case(setting.substr(0, 5));
   if (start == "none") return;
   if (start.starts_with("pac+")) {
     read_environment();

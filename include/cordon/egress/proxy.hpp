@@ -50,7 +50,5 @@ std::vector<Route> parse_pac_answer(std::string_view answer);
 bool bypasses_proxy(std::string_view no_proxy, const policy::Host& host);
 
 std::string percent_decoded(std::string_view text);
-std::string lower_case(std::string_view text);
-std::string_view trimmed(std::string_view text);
 
 }  // namespace cordon::egress
