@@ -1,5 +1,6 @@
 #include "cordon/sandbox/remedy.hpp"
 
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
@@ -55,7 +56,8 @@ Finding apparmor_restriction() {
     return std::nullopt;
   }
   const std::string label = apparmor_label();
-  if (label.ends_with("(unconfined)") || label.starts_with("docker-default")) return std::nullopt;
+  const bool has_profile = label.ends_with(')') && !label.starts_with("unprivileged_userns");
+  if (has_profile) return std::nullopt;
   std::string program = sys::read_link("/proc/self/exe").value_or("");
   // The path goes into a shell command and an AppArmor pattern.
   if (program.empty() || program.find_first_of("'\"\\*?[]{}^") != std::string::npos) {
@@ -82,6 +84,12 @@ Finding seccomp_filter() {
                    "allow namespaces, the mount calls and pivot_root in that filter, or lift it "
                    "(Docker: --security-opt seccomp=unconfined; Kubernetes: seccompProfile type "
                    "Unconfined; systemd: RestrictNamespaces=no)"};
+}
+
+/// A container on Ubuntu has two suspects. The kernel itself would call these flags invalid.
+Finding filtered_namespaces() {
+  if (::unshare(CLONE_NEWUSER | CLONE_PTRACE) != 0 && errno == EINVAL) return std::nullopt;
+  return seccomp_filter();
 }
 
 Finding chrooted() {
@@ -136,15 +144,15 @@ Finding diagnose(Facility facility, int error) {
   }
   if (error != EPERM && error != EACCES) return std::nullopt;
   if (facility == Facility::kUserNamespace) {
-    return first_of(
-        {chrooted, debian_switch, apparmor_restriction, seccomp_filter, apparmor_confinement});
+    return first_of({chrooted, debian_switch, filtered_namespaces, apparmor_restriction,
+                     seccomp_filter, apparmor_confinement});
   }
   if (facility == Facility::kProcfs && error == EPERM) {
     if (Finding finding = masked_proc()) return finding;
   }
   // AppArmor answers EACCES, and filters mostly EPERM.
   return error == EACCES ? first_of({apparmor_restriction, apparmor_confinement})
-                         : first_of({apparmor_restriction, seccomp_filter});
+                         : first_of({seccomp_filter, apparmor_restriction});
 }
 
 }  // namespace

@@ -112,6 +112,16 @@ TEST_P(Doctor, PrintsTheAppArmorProfileForThisBinary) {
                  refusing(SYS_sethostname, EPERM));
 }
 
+TEST_P(Doctor, NamesAChroot) {
+  as_admin(
+      "mkdir /run/jail && cd /run/jail && mkdir usr proc && mount --rbind /usr usr && "
+      "mount --rbind /proc proc && ln -s usr/bin usr/lib usr/lib64 .");
+  const Result doctor =
+      run({"unshare", "--map-root-user", "--root=/run/jail", cordon_path(), "doctor"});
+  EXPECT_EQ(doctor.status, 1) << doctor;
+  EXPECT_CONTAINS(doctor.out, "the kernel allows none in a chroot");
+}
+
 TEST_P(Doctor, MissingLandlockIsAGap) {
   const Result doctor = cordon({"doctor", "--json"}, refusing(SYS_landlock_create_ruleset, ENOSYS));
   ASSERT_EQ(doctor.status, 0) << doctor;
