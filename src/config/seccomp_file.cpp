@@ -71,8 +71,8 @@ SyscallFilter::Condition read_condition(const JsonValue& object) {
 
 std::optional<KernelVersion> parse_version(std::string_view text) {
   KernelVersion version;
-  const char* end = text.data() + text.size();
-  const auto [dot, error] = std::from_chars(text.data(), end, version.first);
+  const char* end = text.end();
+  const auto [dot, error] = std::from_chars(text.begin(), end, version.first);
   if (error != std::errc{} || dot == end || *dot != '.') return std::nullopt;
   if (std::from_chars(dot + 1, end, version.second).ec != std::errc{}) return std::nullopt;
   return version;
