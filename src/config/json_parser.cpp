@@ -29,7 +29,7 @@ struct Reader {
   }
   bool operator==(const Reader& other) const { return at == other.at; }
 
-  const char* text;
+  std::string_view text;
   std::size_t at;
   std::size_t* read;
 };
@@ -73,8 +73,7 @@ class JsonBuilder {
       : text_(text), file_(std::make_shared<const std::string>(file)) {}
 
   JsonValue build() {
-    nlohmann::json::sax_parse(Reader{text_.data(), 0, &read_},
-                              Reader{text_.data(), text_.size(), &read_}, this,
+    nlohmann::json::sax_parse(Reader{text_, 0, &read_}, Reader{text_, text_.size(), &read_}, this,
                               nlohmann::json::input_format_t::json, true, true);
     return std::move(root_);
   }
