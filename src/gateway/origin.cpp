@@ -46,7 +46,7 @@ bool Origin::expect_response(const http::Request& request) {
 Task<bool> Origin::await_responses(std::size_t count) {
   bool running = true;
   while (running && following_ && expected_.size() > count) running = co_await answered_.wait();
-  co_return running && following_;
+  co_return running&& following_;
 }
 
 /// Gives kInvalid at the first byte that can't be followed, which stays buffered.

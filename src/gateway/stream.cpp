@@ -15,6 +15,9 @@ using wire::http::Framing;
 constexpr std::size_t kReadSize = std::size_t{16} << 10;
 // Past the limit on held bytes, a message that fits in this still gets through.
 constexpr std::size_t kScarceReadSize = std::size_t{4} << 10;
+// A transfer that moved this much at once is worth a pipe.
+constexpr std::size_t kBulk = std::size_t{32} << 10;
+constexpr std::size_t kSpliceSize = std::size_t{1} << 20;
 
 }  // namespace
 
@@ -56,23 +59,23 @@ Task<Flow> Stream::read_more(Deadline deadline) {
   co_return Clock::now() < deadline ? Flow::kReadFailed : Flow::kTimedOut;
 }
 
-std::optional<std::size_t> Stream::send_some(std::string_view bytes) {
-  const long count = ::send(socket_.fd(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
-  if (count >= 0) {
-    bytes_written_ += count;
-    traffic_.bytes_sent += count;
-    return count;
-  }
-  if (errno == EAGAIN) return 0;
-  write_failed_ = true;
-  return std::nullopt;
+long Stream::note_sent(long result) {
+  if (result < 0 && errno == EAGAIN) return 0;
+  write_failed_ = write_failed_ || result < 0;
+  bytes_written_ += std::max(result, 0L);
+  traffic_.bytes_sent += std::max(result, 0L);
+  return result;
+}
+
+long Stream::send_some(std::string_view bytes) {
+  return note_sent(::send(socket_.fd(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL));
 }
 
 Task<bool> Stream::write(std::string bytes, Deadline deadline) {
   for (std::string_view rest = bytes; !rest.empty();) {
-    const std::optional<std::size_t> count = send_some(rest);
-    if (!count) co_return false;
-    rest.remove_prefix(*count);
+    const long count = send_some(rest);
+    if (count < 0) co_return false;
+    rest.remove_prefix(count);
     if (rest.empty()) break;
     traffic_.held += bytes.size();
     const bool ready = co_await socket_.writable(deadline);
@@ -84,28 +87,52 @@ Task<bool> Stream::write(std::string bytes, Deadline deadline) {
 
 // Only what the other socket takes is removed from this one. The rest waits in the kernel, so a
 // slow reader costs no memory here, and TCP's own window slows the sender.
-Task<Flow> Stream::pass_content(Stream& to, BodyScanner& body) {
+Task<Stream::Moved> Stream::copy_some(Stream& to, std::size_t wanted) {
   char* scratch = traffic_.scratch.get();
-  while (body.content_ahead() > 0) {
-    if (!co_await socket_.readable()) co_return Flow::kReadFailed;
-    const std::size_t wanted = std::min<std::uint64_t>(body.content_ahead(), Traffic::kScratchSize);
-    const long seen = ::recv(socket_.fd(), scratch, wanted, MSG_PEEK | MSG_DONTWAIT);
-    if (seen <= 0) {
-      if (const Flow flow = after_empty_read(seen); flow != Flow::kOk) co_return flow;
-      continue;
-    }
-    const std::optional<std::size_t> sent = to.send_some({scratch, static_cast<std::size_t>(seen)});
-    if (!sent) co_return Flow::kWriteFailed;
-    if (*sent > 0) {
-      const long dropped = ::recv(socket_.fd(), scratch, *sent, MSG_TRUNC | MSG_DONTWAIT);
-      if (std::cmp_not_equal(dropped, *sent)) co_return Flow::kReadFailed;
-      bytes_read_ += *sent;
-      body.skip(*sent);
-    }
-    if (std::cmp_equal(*sent, seen)) continue;
-    if (!co_await to.socket_.writable()) co_return Flow::kWriteFailed;
+  wanted = std::min(wanted, Traffic::kScratchSize);
+  const long seen = ::recv(socket_.fd(), scratch, wanted, MSG_PEEK | MSG_DONTWAIT);
+  if (seen <= 0) co_return Moved{after_empty_read(seen)};
+  const long sent = to.send_some({scratch, static_cast<std::size_t>(seen)});
+  if (sent < 0) co_return Moved{Flow::kWriteFailed};
+  if (sent > 0 && ::recv(socket_.fd(), scratch, sent, MSG_TRUNC | MSG_DONTWAIT) != sent) {
+    co_return Moved{Flow::kReadFailed};
   }
-  co_return Flow::kOk;
+  bool open = true;
+  if (sent < seen) open = co_await to.socket_.writable();
+  co_return Moved{open ? Flow::kOk : Flow::kWriteFailed, static_cast<std::size_t>(sent)};
+}
+
+Task<Stream::Moved> Stream::splice_some(Stream& to, std::size_t wanted, sys::Pipe pipe) {
+  const auto splice = [](int from, int into, std::size_t count) {
+    return ::splice(from, nullptr, into, nullptr, count, SPLICE_F_NONBLOCK);
+  };
+  const long taken = splice(socket_.fd(), pipe.write.get(), wanted);
+  // Splicing also gives nothing at urgent data, so telling that from the end is left to a read.
+  Moved moved{taken < 0 ? after_empty_read(taken) : Flow::kOk};
+  while (moved.flow == Flow::kOk && std::cmp_less(moved.count, taken)) {
+    const long sent = to.note_sent(splice(pipe.read.get(), to.socket_.fd(), taken - moved.count));
+    bool open = sent >= 0;
+    if (open) moved.count += sent;
+    if (open && std::cmp_less(moved.count, taken)) open = co_await to.socket_.writable();
+    if (!open) moved.flow = Flow::kWriteFailed;
+  }
+  traffic_.pipes.give_back(std::move(pipe), moved.flow == Flow::kOk);
+  co_return moved;
+}
+
+Task<Flow> Stream::pass_content(Stream& to, BodyScanner& body) {
+  Moved moved;
+  while (moved.flow == Flow::kOk && body.content_ahead() > 0) {
+    if (!co_await socket_.readable()) co_return Flow::kReadFailed;
+    const std::size_t wanted = std::min<std::uint64_t>(body.content_ahead(), kSpliceSize);
+    std::optional<sys::Pipe> pipe;
+    if (moved.count >= kBulk) pipe = traffic_.pipes.borrow();
+    Task<Moved> moving = pipe ? splice_some(to, wanted, std::move(*pipe)) : copy_some(to, wanted);
+    moved = co_await std::move(moving);
+    bytes_read_ += moved.count;
+    body.skip(moved.count);
+  }
+  co_return moved.flow;
 }
 
 Task<Flow> Stream::forward(Stream& to, std::string head, Framing body) {

@@ -6,17 +6,19 @@
 
 #include "cordon/wire/http.hpp"
 #include "loop.hpp"
+#include "pipe_pool.hpp"
 
 namespace cordon::gateway {
 
 /// What all streams share. Content passes through `scratch` and never rests there.
 struct Traffic {
-  static constexpr std::size_t kScratchSize = std::size_t{256} << 10;
+  static constexpr std::size_t kScratchSize = std::size_t{128} << 10;
 
   std::size_t held_limit;
   std::uint64_t bytes_sent = 0;
   std::size_t held = 0;  ///< Heads that are incomplete, and bytes that wait for a full socket.
   std::unique_ptr<char[]> scratch = std::make_unique_for_overwrite<char[]>(kScratchSize);
+  PipePool pipes;
 };
 
 enum class Flow {
@@ -90,11 +92,19 @@ class Stream {
   std::uint64_t bytes_written() const { return bytes_written_; }
 
  private:
+  struct Moved {
+    Flow flow = Flow::kOk;
+    std::size_t count = 0;
+  };
+
   Task<Flow> pass_content(Stream& to, wire::http::BodyScanner& body);
+  Task<Moved> copy_some(Stream& to, std::size_t wanted);
+  Task<Moved> splice_some(Stream& to, std::size_t wanted, sys::Pipe pipe);
   /// What a read that gave no bytes means; kOk if it would have blocked.
   Flow after_empty_read(long result) const;
-  /// The bytes that the socket took, which is 0 if it is full; nothing if it is broken.
-  std::optional<std::size_t> send_some(std::string_view bytes);
+  /// The bytes that the socket took, which is 0 if it is full; negative if it is broken.
+  long send_some(std::string_view bytes);
+  long note_sent(long result);
 
   Traffic& traffic_;
   Socket socket_;
