@@ -25,9 +25,14 @@ std::optional<Opening> classify_record(std::string_view bytes) {
   const auto major = reader.number<std::uint8_t>();
   reader.take(1);
   const auto length = reader.number<std::uint16_t>();
-  const bool is_hello = reader.number<std::uint8_t>() == 1 && type == kHandshake;
-  if (type < kChangeCipherSpec || type > kApplicationData || major >= 16) return std::nullopt;
-  if (!reader.ok()) return Opening::kSuggestive;
+  const auto message = reader.number<std::uint8_t>();
+  // No server takes a hello of 192 KiB, and this spares other protocols that start alike.
+  const auto size_top = reader.number<std::uint8_t>();
+  if (type < kChangeCipherSpec || type > kApplicationData) return std::nullopt;
+  if (!reader.ok())
+    return type == kHandshake || major == 3 ? Opening::kSuggestive : Opening::kUndecided;
+  const bool is_hello =
+      type == kHandshake && message == 1 && (major == 3 || length == 1 || size_top <= 2);
   const bool skipped = (major == 3 && length <= 2) || (type == kAlert && length == 2);
   return is_hello || skipped ? std::optional(Opening::kTls) : std::nullopt;
 }
