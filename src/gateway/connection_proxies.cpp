@@ -64,7 +64,12 @@ Task<> Connection::serve_http_proxy() {
 
 std::optional<Refusal> Connection::aim_proxy_request(http::Request& request) {
   const std::optional<http::AbsoluteTarget> target = http::AbsoluteTarget::parse(request.target);
-  if (!target || request.method == "CONNECT") return unreadable(Flow::kInvalid);
+  if (!target || request.method == "CONNECT") {
+    screen_.reset();
+    Refusal refusal = unreadable(Flow::kInvalid);
+    refusal.detail = "the proxy takes http:// URLs, and CONNECT on a new connection";
+    return refusal;
+  }
   const std::optional<Destination> destination = Destination::parse(target->authority, kHttpPort);
   if (!destination) return invalid_host(target->authority);
 

@@ -28,9 +28,10 @@ std::string Stream::take(std::size_t count) {
   return taken;
 }
 
-Flow Stream::after_empty_read(long result) const {
+Flow Stream::after_empty_read(long result) {
   // The kernel reports a reset once. If a write got it, a read sees what looks like a clean end.
-  if (result == 0) return write_failed_ ? Flow::kReadFailed : Flow::kEnded;
+  ended_ = result == 0 && !write_failed_;
+  if (result == 0) return ended_ ? Flow::kEnded : Flow::kReadFailed;
   return errno == EAGAIN ? Flow::kOk : Flow::kReadFailed;
 }
 
@@ -144,6 +145,7 @@ Task<Flow> Stream::forward(Stream& to, std::string head, Framing body) {
     Task<bool> writing = to.write(std::exchange(head, {}));
     if (!co_await std::move(writing)) co_return Flow::kWriteFailed;
     if (scanner.progress() == Progress::kDone) break;
+    if (ended_) co_return Flow::kEnded;
     if (scanner.content_ahead() > 0) {
       flow = co_await pass_content(to, scanner);
     } else {

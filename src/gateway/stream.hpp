@@ -101,7 +101,7 @@ class Stream {
   Task<Moved> copy_some(Stream& to, std::size_t wanted);
   Task<Moved> splice_some(Stream& to, std::size_t wanted, sys::Pipe pipe);
   /// What a read that gave no bytes means; kOk if it would have blocked.
-  Flow after_empty_read(long result) const;
+  Flow after_empty_read(long result);
   /// The bytes that the socket took, which is 0 if it is full; negative if it is broken.
   long send_some(std::string_view bytes);
   long note_sent(long result);
@@ -111,6 +111,7 @@ class Stream {
   std::string buffered_;
   std::uint64_t bytes_read_ = 0;
   std::uint64_t bytes_written_ = 0;
+  bool ended_ = false;
   bool write_failed_ = false;
 };
 

@@ -38,10 +38,11 @@ std::optional<Opening> classify_record(std::string_view bytes) {
 }
 
 bool names_http_version(std::string_view line) {
-  constexpr std::string_view kName = "HTTP/";
-  for (std::size_t at = 0; at + kName.size() < line.size(); ++at) {
-    if (starts_ignoring_case(line.substr(at), kName) &&
-        std::isdigit(static_cast<unsigned char>(line[at + kName.size()])) != 0) {
+  constexpr std::string_view kName = "HTTP";
+  for (std::size_t slash = kName.size(); (slash = line.find('/', slash)) < line.size() - 1;
+       ++slash) {
+    if (equals_ignoring_case(line.substr(slash - kName.size(), kName.size()), kName) &&
+        std::isdigit(static_cast<unsigned char>(line[slash + 1])) != 0) {
       return true;
     }
   }

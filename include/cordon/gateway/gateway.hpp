@@ -45,7 +45,7 @@ struct Limits {
   Duration protocol_guess = std::chrono::milliseconds(250);
   Duration parting = std::chrono::seconds(5);  ///< To deliver what precedes a reset or a refusal.
   Duration finish_stall = std::chrono::seconds(1);
-  Duration finish = std::chrono::seconds(5);
+  Duration finish = std::chrono::seconds(4);  ///< Less than the supervisor waits.
 };
 
 /// Serves until the supervisor says Finish (true) or goes (false).

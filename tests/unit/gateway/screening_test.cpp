@@ -117,6 +117,29 @@ TEST_F(NameBinding, AnOfferOfHttp2IsRemoved) {
   EXPECT_EQ(origin.read_head(), get("/"));
 }
 
+TEST_F(NameBinding, Http2WithoutTlsPassesOnlyAwayFromPort80) {
+  start("a.test:*");
+  const std::string preface = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
+  for (const std::string port : {"50051", "80"}) {
+    const Peer client = dial_http_proxy();
+    client.write("CONNECT a.test:" + port + " HTTP/1.1\r\n\r\n" + preface);
+    client.half_close();
+    EXPECT_EQ(grant(expect<control::Dial>()).read_to_end(), port == "80" ? "" : preface);
+  }
+}
+
+TEST_F(NameBinding, ABadChunkEndsTheConnectionBeforeIt) {
+  start("a.test:*");
+  auto [client, origin] = link();
+  const std::string start = "POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n1\r\nx\r\n";
+  client.write(start);
+  ASSERT_EQ(origin.read(start.size()), start);
+  client.write("0\n\n" + get("/", "b.test"));
+  EXPECT_EQ(expect_refusal(), Reason::kMalformedRequest);
+  EXPECT_EQ(origin.read_to_end(), "");
+  EXPECT_TRUE(origin.was_reset());
+}
+
 TEST_F(NameBinding, ASloppyResponseIsPassedOnUntouched) {
   start("a.test:*");
   auto [client, origin] = link();
