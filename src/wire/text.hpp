@@ -1,14 +1,14 @@
 #pragma once
 
-#include <strings.h>
-
 #include <algorithm>
+#include <cctype>
 #include <string_view>
 
 namespace cordon::wire {
 
 inline bool equals_ignoring_case(std::string_view a, std::string_view b) {
-  return a.size() == b.size() && (a.empty() || ::strncasecmp(a.data(), b.data(), a.size()) == 0);
+  const auto lower = [](unsigned char byte) { return std::tolower(byte); };
+  return std::ranges::equal(a, b, {}, lower, lower);
 }
 
 inline bool starts_ignoring_case(std::string_view text, std::string_view start) {
