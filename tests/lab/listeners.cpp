@@ -14,7 +14,7 @@ Listeners::Listeners(const Network& network)
     : network_(network), epoll_(::epoll_create1(EPOLL_CLOEXEC)), stop_(::eventfd(0, EFD_CLOEXEC)) {
   watcher_ = std::thread([this] {
     pollfd watched[] = {{stop_.get(), POLLIN}, {epoll_.get(), POLLIN}};
-    while (::poll(watched, 2, -1) < 0 || watched[0].revents == 0) catch_up();
+    while (::poll(watched, 2, -1) < 0 || watched[0].revents == 0) take_a_turn();
   });
 }
 
@@ -52,6 +52,11 @@ void Listeners::watch(Server& server) {
 }
 
 void Listeners::catch_up() {
+  for (int turn = 0; turn < SOMAXCONN && take_a_turn();) ++turn;
+}
+
+// One connection per port at a time, so that a crowd on one port doesn't keep DNS waiting.
+bool Listeners::take_a_turn() {
   const std::lock_guard lock(mutex_);
   epoll_event events[64];
   const int count = ::epoll_wait(epoll_.get(), events, std::size(events), 0);
@@ -59,6 +64,7 @@ void Listeners::catch_up() {
     const Server& server = *static_cast<Server*>(events[i].data.ptr);
     server.responder ? receive(server) : accept(server);
   }
+  return count > 0;
 }
 
 void Listeners::pause(Duration time) {
@@ -67,23 +73,21 @@ void Listeners::pause(Duration time) {
 }
 
 void Listeners::accept(const Server& server) {
-  for (;;) {
-    Endpoint peer;
-    const int socket = ::accept4(server.socket.get(), peer.raw(), &peer.size, SOCK_CLOEXEC);
-    if (socket < 0) return;
-    record(socket, peer, false);
-    connections_.insert(socket);
-    start_task([this, socket, handler = server.handler] {
-      Connection connection(socket);
-      try {
-        handler(connection);
-      } catch (const std::exception& error) {
-        std::fprintf(stderr, "lab: a server dropped a connection: %s\n", error.what());
-      }
-      const std::lock_guard lock(mutex_);
-      connections_.erase(socket);
-    });
-  }
+  Endpoint peer;
+  const int socket = ::accept4(server.socket.get(), peer.raw(), &peer.size, SOCK_CLOEXEC);
+  if (socket < 0) return;
+  record(socket, peer, false);
+  connections_.insert(socket);
+  start_task([this, socket, handler = server.handler] {
+    Connection connection(socket);
+    try {
+      handler(connection);
+    } catch (const std::exception& error) {
+      std::fprintf(stderr, "lab: a server dropped a connection: %s\n", error.what());
+    }
+    const std::lock_guard lock(mutex_);
+    connections_.erase(socket);
+  });
 }
 
 void Listeners::receive(const Server& server) {

@@ -44,6 +44,7 @@ class Listeners {
   };
 
   void watch(Server& server);
+  bool take_a_turn();
   void accept(const Server& server);
   void receive(const Server& server);
   void record(int socket, const Endpoint& peer, bool udp);

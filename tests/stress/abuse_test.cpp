@@ -76,19 +76,20 @@ TEST_F(Abuse, AMillionNamesUseUpTheAddressesUntilTheyExpire) {
   ASSERT_EQ(ask(shell, "curl -sS known.a.test"), "hello from known.a.test\n");
   clear_logs();
 
-  const int names = sized(1'000'000, 70'000);
-  const std::string load = ask(shell, "probe-load names a.test 0 " + std::to_string(names), 600s);
-  ASSERT_CONTAINS(load, " of ") << shell.err();
+  const std::string load = ask(shell, "probe-load names a.test 0 70000", 240s);
+  ASSERT_CONTAINS(load, " of 70000") << shell.err();
   EXPECT_GT(std::stoi(load), 60'000);
-  EXPECT_LT(std::stoi(load), names);
+  EXPECT_LT(std::stoi(load), 70'000);
   EXPECT_TRUE(queries().empty());
-  EXPECT_LT(footprint(shell).peak_kib, kMemoryBoundKib);
   EXPECT_EQ(ask(shell, "curl -s new.a.test; echo $?"), "6\n");
   EXPECT_EQ(ask(shell, "curl -sS known.a.test"), "hello from known.a.test\n");
   EXPECT_CONTAINS(shell.err(), "cordon:");
-
-  // An address is held for five minutes, which the short form doesn't wait out.
+  EXPECT_LT(footprint(shell).peak_kib, kMemoryBoundKib);
   if (short_form()) return;
+
+  EXPECT_CONTAINS(ask(shell, "probe-load names a.test 0 1000000", 900s), " of 1000000");
+  EXPECT_LT(footprint(shell).peak_kib, kMemoryBoundKib);
+  // An address is held for five minutes.
   EXPECT_EQ(ask(shell, "until curl -s new.a.test; do sleep 5; done", 400s),
             "hello from new.a.test\n");
 }
