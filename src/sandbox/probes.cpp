@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -31,15 +32,6 @@ using Kind = Status::Kind;
 using Attempt = std::function<std::string()>;
 
 constexpr unsigned kInert = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC;
-
-template <typename Action>
-auto explained(Facility facility, const Action& action) {
-  try {
-    return action();
-  } catch (const sys::SetupError& error) {
-    throw with_remedy(facility, error);
-  }
-}
 
 /// A child that makes an attempt once it is told to, so that it can be set up from outside first.
 class Trial {
@@ -86,13 +78,13 @@ Trial start_in_namespaces(const Attempt& attempt) {
 std::string in_namespaces(const Attempt& attempt) {
   const Identity identity = choose_identity(std::nullopt);
   const Attempt as_init = [&] {
-    explained(Facility::kUserNamespace, [&] {
+    with_remedies(Facility::kUserNamespace, [&] {
       sys::check(::sethostname(kHostName.data(), kHostName.size()), "use the user namespace");
       assume_ids(identity);
     });
     return attempt();
   };
-  Trial trial = explained(Facility::kUserNamespace, [&] {
+  Trial trial = with_remedies(Facility::kUserNamespace, [&] {
     Trial started = start_in_namespaces(as_init);
     map_ids(started.pid(), identity);
     return started;
@@ -103,8 +95,8 @@ std::string in_namespaces(const Attempt& attempt) {
 std::string try_nothing() { return {}; }
 
 std::string try_network() {
-  explained(Facility::kNetworkNamespace,
-            [] { sys::check(::unshare(CLONE_NEWNET), "create a network namespace"); });
+  with_remedies(Facility::kNetworkNamespace,
+                [] { sys::check(::unshare(CLONE_NEWNET), "create a network namespace"); });
   return {};
 }
 
@@ -129,7 +121,7 @@ std::string try_tproxy() {
 }
 
 sys::Fd attached_tmpfs() {
-  return explained(Facility::kMount, [] {
+  return with_remedies(Facility::kMount, [] {
     const std::string step = "mount a tmpfs";
     sys::Fd tmpfs = new_mount("tmpfs", {}, kInert, step);
     attach(tmpfs.get(), sys::open_at(AT_FDCWD, "/", O_PATH).get(), step);
@@ -143,12 +135,12 @@ std::string try_mounts() {
   if (errno == EINVAL) {
     throw sys::SetupError("pivot the root", "the root is an initramfs", "switch_root out of it");
   }
-  explained(Facility::kMount, [] { sys::fail("pivot the root"); });
+  with_remedies(Facility::kMount, [] { sys::fail("pivot the root"); });
   return {};
 }
 
 std::string try_procfs() {
-  explained(Facility::kProcfs, [] { new_mount("proc", {}, kInert, "mount /proc"); });
+  with_remedies(Facility::kProcfs, [] { new_mount("proc", {}, kInert, "mount /proc"); });
   return {};
 }
 
@@ -156,13 +148,21 @@ std::string try_overlay() {
   const std::string step = "mount an overlay";
   sys::check(::fchdir(attached_tmpfs().get()), step);
   for (const char* name : {"lower", "upper", "work"}) sys::check(::mkdir(name, 0700), step);
-  explained(Facility::kOverlay, [&] {
+  with_remedies(Facility::kOverlay, [&] {
     new_mount(
         "overlay",
         {{"lowerdir", "lower"}, {"upperdir", "upper"}, {"workdir", "work"}, {"userxattr", ""}},
         kInert, step);
   });
   return {};
+}
+
+/// An overlay hides the contents of a lower directory with an attribute on the upper one.
+std::string try_tmpfs_attributes() {
+  sys::check(::fchdir(attached_tmpfs().get()), "enter a tmpfs");
+  if (::setxattr(".", "user.cordon", "y", 1, 0) == 0) return {};
+  throw sys::SetupError("set an attribute on a tmpfs", sys::error_text(errno),
+                        "use Linux 6.6 or newer");
 }
 
 std::string try_seccomp() {
@@ -223,6 +223,8 @@ std::vector<Probe> probe_mechanisms() {
       {"mounts", "user namespaces", try_mounts},
       {"procfs", "mounts", try_procfs},
       {"overlay", "mounts", try_overlay, "there is no --workspace discard"},
+      {"tmpfs attributes", "mounts", try_tmpfs_attributes,
+       "--workspace discard can't remove the host's directories"},
   };
 
   std::vector<Probe> probes;

@@ -17,4 +17,14 @@ enum class Facility {
 /// AppArmor, a sysctl, a container's seccomp profile or its masked /proc. Reads the host's /proc.
 sys::SetupError with_remedy(Facility facility, const sys::SetupError& error);
 
+/// Returns action(), passing a SetupError that it throws through with_remedy.
+template <typename Action>
+auto with_remedies(Facility facility, const Action& action) {
+  try {
+    return action();
+  } catch (const sys::SetupError& error) {
+    throw with_remedy(facility, error);
+  }
+}
+
 }  // namespace cordon::sandbox
