@@ -19,7 +19,7 @@ std::optional<Cgroup> Cgroup::of_process(pid_t pid) {
   for (const std::string_view line : fields_of(text, '\n')) {
     // A cgroup outside this cgroup namespace is spelt with "..".
     if (!line.starts_with("0::/") || line.starts_with("0::/..")) continue;
-    const Cgroup found = line == "0::/" ? top() : top().child(line.substr(4));
+    Cgroup found = line == "0::/" ? top() : top().child(line.substr(4));
     if (::access(found.path_.c_str(), F_OK) == 0) return found;
   }
   return std::nullopt;

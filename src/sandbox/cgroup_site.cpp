@@ -13,8 +13,6 @@
 namespace cordon::sandbox {
 namespace {
 
-using Kind = CgroupSite::Kind;
-
 template <typename Number>
 void tighten(std::optional<Number>& limit, std::optional<Number> other) {
   if (other && (!limit || *other < *limit)) limit = other;
@@ -53,7 +51,7 @@ CgroupSite nowhere(std::string cause, std::string remedy) {
   return {.obstacle = {std::move(cause), std::move(remedy)}};
 }
 
-CgroupSite moving_to(Kind kind, const Cgroup& own, const Cgroup& base, bool wrote) {
+CgroupSite moving_to(CgroupSite::Kind kind, const Cgroup& own, const Cgroup& base, bool wrote) {
   const CallerLimits left_behind = CallerLimits::between(own, base);
   if (left_behind.deliberate && !wrote) {
     return nowhere("the sandbox stays under the limits of " + own.path(), "name a limit");
