@@ -13,6 +13,9 @@ namespace {
 using Volume = Stress;
 
 TEST_F(Volume, ConnectionsAtOnceCarryEveryByteAndLeaveNothingHeld) {
+  // The lab's name server shares a process with thousands of echoing threads, and on a busy machine
+  // a look-up can time out. cordon then refuses the connections that waited for it, as it should.
+  write_etc("hosts", kPublic + " a.test\n");
   const std::string count = std::to_string(sized(5000, 1000));
   Process sandbox = spawn_sandboxed({"--allow", "a.test:7000"},
                                     "echo ready; while read wave; do probe-load echo a.test 7000 " +
