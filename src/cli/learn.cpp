@@ -113,6 +113,8 @@ class Lesson {
   std::string current_text() const {
     std::error_code ignored;
     if (!fs::is_regular_file(file_->path(), ignored)) return std::string(kNewProfile);
+    // read_text refuses what no profile can be, but drops a BOM, which must stay.
+    config::read_text(file_->path(), "profile");
     const auto text = sys::read_file(file_->path(), AT_FDCWD, config::kMaxFileBytes);
     if (!text) sys::fail("read --out " + path_);
     const bool blank = text->find_first_not_of(" \t\r\n") == std::string::npos;

@@ -128,6 +128,9 @@ TEST_F(Learn, AFileThatCannotTakeRulesStopsItBeforeTheRun) {
     EXPECT_EQ(learn("touch ran").status, 125) << text;
     EXPECT_EQ(read_file("p.json"), text);
   }
+  // The JSON parser stops at a NUL, and would never see the rest.
+  write_file("p.json", std::string("{}") + '\0' + '"');
+  EXPECT_CONTAINS(learn("touch ran").err, "NUL");
   write_file("p.json", "{}");
   EXPECT_EQ(learn("touch ran", {"--report", "./p.json"}).status, 125);
   EXPECT_EQ(read_file("p.json"), "{}");
