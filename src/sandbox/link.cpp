@@ -81,12 +81,13 @@ void await_running(Netlink& netlink, int index) {
 
 /// A route in the local table, which is consulted first. `length` 0 makes it the default.
 Request local_table_route(std::uint8_t type, const Address& to, std::uint8_t length, int index) {
-  const rtmsg route{.rtm_family = family_of(to),
-                    .rtm_dst_len = length,
-                    .rtm_table = RT_TABLE_LOCAL,
-                    .rtm_protocol = RTPROT_STATIC,
-                    .rtm_scope = type == RTN_LOCAL ? RT_SCOPE_HOST : RT_SCOPE_LINK,
-                    .rtm_type = type};
+  const rtmsg route{
+      .rtm_family = family_of(to),
+      .rtm_dst_len = length,
+      .rtm_table = RT_TABLE_LOCAL,
+      .rtm_protocol = RTPROT_STATIC,
+      .rtm_scope = static_cast<std::uint8_t>(type == RTN_LOCAL ? RT_SCOPE_HOST : RT_SCOPE_LINK),
+      .rtm_type = type};
   Request request(RTM_NEWROUTE, NLM_F_CREATE, route);
   request.number(RTA_OIF, index);
   if (length > 0) request.bytes(RTA_DST, to.bytes());
