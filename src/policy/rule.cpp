@@ -95,9 +95,8 @@ bool Rule::matches(const Destination& destination) const {
 }
 
 bool Rule::covers(const Rule& other) const {
-  const bool covers_path =
-      path.empty() || path == other.path ||
-      other.path.starts_with(path.ends_with('/') ? path : path + "/");
+  const bool covers_path = path.empty() || path == other.path ||
+                           other.path.starts_with(path.ends_with('/') ? path : path + "/");
   return covers_path && covers_ports(*this, other) && covers_host(*this, other);
 }
 
