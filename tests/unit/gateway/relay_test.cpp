@@ -1,5 +1,6 @@
 #include <cstring>
 #include <random>
+#include <thread>
 
 #include "rig.hpp"
 
