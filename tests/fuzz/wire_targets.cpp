@@ -18,7 +18,7 @@ constexpr auto kNone = std::string_view::npos;
 /// Parses, and checks that the result doesn't depend on how the bytes were cut into packets.
 template <typename Parse>
 auto parse_stream(std::string_view input, Parse parse) {
-  const auto whole = parse(input);
+  auto whole = parse(input);
   if (!whole.done()) {
     require(!parse(input.substr(0, input.size() / 2)).done(), "more bytes don't undo a message");
     return whole;
