@@ -10,6 +10,7 @@
 
 #include "cordon/policy/invalid.hpp"
 #include "cordon/supervisor/output_file.hpp"
+#include "cordon/sys/file.hpp"
 #include "cordon/sys/message.hpp"
 
 namespace cordon::cli {
@@ -59,11 +60,10 @@ supervisor::Verbosity verbosity_of(const Arguments& arguments) {
                                     : supervisor::Verbosity::kNormal;
 }
 
+/// Two outputs may share a device, such as /dev/null.
 bool same_file(int one, int other) {
-  struct stat a{};
-  struct stat b{};
-  return ::fstat(one, &a) == 0 && ::fstat(other, &b) == 0 && a.st_dev == b.st_dev &&
-         a.st_ino == b.st_ino && !S_ISCHR(a.st_mode);
+  struct stat status = {};
+  return sys::same_file(one, other) && ::fstat(one, &status) == 0 && !S_ISCHR(status.st_mode);
 }
 
 class Launch {

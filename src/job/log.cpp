@@ -11,7 +11,6 @@
 
 #include "cordon/sys/file.hpp"
 #include "cordon/sys/message.hpp"
-#include "same_file.hpp"
 
 namespace cordon::job {
 namespace {
@@ -54,7 +53,7 @@ CiSystem detect_ci_system() {
 Log::Log(CiSystem system, Cancellation& cancellation)
     : system_(system),
       cancellation_(cancellation),
-      merged_(system != CiSystem::kNone || same_file(STDOUT_FILENO, STDERR_FILENO)),
+      merged_(system != CiSystem::kNone || sys::same_file(STDOUT_FILENO, STDERR_FILENO)),
       outlets_{{{STDOUT_FILENO}, {STDERR_FILENO}}} {}
 
 void Log::mask_with(const Masker& masker) {

@@ -7,7 +7,6 @@
 
 #include "cordon/sys/error.hpp"
 #include "cordon/sys/file.hpp"
-#include "same_file.hpp"
 
 namespace cordon::job {
 namespace {
@@ -42,7 +41,7 @@ void Reports::add(Report report) {
 
 bool Reports::written_through(int fd) const {
   return std::ranges::any_of(reports_,
-                             [&](const Report& report) { return same_file(fd, report.file.fd()); });
+                             [&](const Report& report) { return sys::same_file(fd, report.file.fd()); });
 }
 
 std::vector<std::string> Reports::paths() const {

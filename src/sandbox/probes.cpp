@@ -222,9 +222,9 @@ std::vector<Probe> probe_mechanisms() {
       {"tproxy", "network namespaces", try_tproxy, "--net public and wide port ranges are refused"},
       {"mounts", "user namespaces", try_mounts},
       {"procfs", "mounts", try_procfs},
-      {"overlay", "mounts", try_overlay, "there is no --workspace discard"},
+      {"overlay", "mounts", try_overlay, "--workspace discard copies the workspace"},
       {"tmpfs attributes", "mounts", try_tmpfs_attributes,
-       "--workspace discard can't remove the host's directories"},
+       "--workspace discard copies the workspace"},
   };
 
   std::vector<Probe> probes;

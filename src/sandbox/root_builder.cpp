@@ -4,11 +4,13 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "cordon/policy/path.hpp"
 #include "cordon/sandbox/mount_calls.hpp"
 #include "cordon/sandbox/remedy.hpp"
+#include "cordon/sandbox/tree_copy.hpp"
 #include "cordon/sys/error.hpp"
 #include "cordon/sys/file.hpp"
 
@@ -30,15 +32,6 @@ void write_new_file(int directory, const std::string& name, std::string_view tex
   if (!file || !sys::write_all(file.get(), text)) sys::fail("write the sandbox's " + name);
 }
 
-template <typename Action>
-auto explained(Facility facility, const Action& action) {
-  try {
-    return action();
-  } catch (const sys::SetupError& error) {
-    throw with_remedy(facility, error);
-  }
-}
-
 }  // namespace
 
 RootBuilder::RootBuilder(const View& view, std::vector<sys::Fd> trees)
@@ -47,7 +40,7 @@ RootBuilder::RootBuilder(const View& view, std::vector<sys::Fd> trees)
 }
 
 void RootBuilder::open_host_trees() {
-  explained(Facility::kMount, [] {
+  with_remedies(Facility::kMount, [] {
     sys::check(::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr),
                "make the mounts private");
   });
@@ -61,7 +54,7 @@ void RootBuilder::open_host_trees() {
 
 void RootBuilder::make_scratch(std::uint64_t size) {
   const std::string step = "mount a tmpfs";
-  scratch_ = explained(Facility::kMount, [&] {
+  scratch_ = with_remedies(Facility::kMount, [&] {
     return new_mount("tmpfs",
                      {{"mode", "0755"}, {"size", size == 0 ? "50%" : std::to_string(size)}},
                      MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, step);
@@ -103,20 +96,26 @@ sys::Fd RootBuilder::make_point(const Mount& mount) {
   return mount.kind == Kind::kLink ? sys::Fd() : sys::open_at(parent.get(), name, O_PATH);
 }
 
-sys::Fd RootBuilder::make_overlay(const Mount& mount, sys::Fd lower) {
-  const std::string step = "lay a discarded layer over " + mount.path;
+/// An overlay marks a removed directory with an attribute, which a tmpfs lacks before Linux 6.6, and
+/// the kernel refuses one over a tree that has mounts in it. A copy does the same job more slowly.
+sys::Fd RootBuilder::make_discarded(const Mount& mount, sys::Fd lower) {
+  const std::string step = "set up --workspace discard on " + mount.path;
   set_attributes(lower.get(), MOUNT_ATTR_RDONLY, 0, step);
   attach(lower.get(), empty_directory().get(), step);
   const sys::Fd upper = new_scratch_entry(S_IFDIR | 0755);
   const sys::Fd work = new_scratch_entry(S_IFDIR | 0700);
-  return explained(Facility::kOverlay, [&] {
+  try {
+    sys::check(::setxattr(path_of(work).c_str(), "user.cordon", "", 0, 0), step);
     return new_mount("overlay",
                      {{"lowerdir", path_of(lower)},
                       {"upperdir", path_of(upper)},
                       {"workdir", path_of(work)},
                       {"userxattr", ""}},
                      0, step);
-  });
+  } catch (const sys::SetupError&) {
+    copy_tree(lower.get(), upper.get());
+    return clone_tree(upper.get(), step);
+  }
 }
 
 sys::Fd RootBuilder::make_tree(const Mount& mount, std::size_t index, int place) {
@@ -128,7 +127,7 @@ sys::Fd RootBuilder::make_tree(const Mount& mount, std::size_t index, int place)
     case Kind::kHost:
       return std::move(trees_[index]);
     case Kind::kDiscard:
-      return make_overlay(mount, std::move(trees_[index]));
+      return make_discarded(mount, std::move(trees_[index]));
     case Kind::kRebind:
       return clone_tree(place, step);
     case Kind::kPrivate:
@@ -140,7 +139,7 @@ sys::Fd RootBuilder::make_tree(const Mount& mount, std::size_t index, int place)
     case Kind::kUnreadable:
       return from_scratch(S_IFREG);
     case Kind::kProc:
-      return explained(Facility::kProcfs, [&] { return new_mount("proc", {}, kInert, step); });
+      return with_remedies(Facility::kProcfs, [&] { return new_mount("proc", {}, kInert, step); });
     case Kind::kTerminals:
       return new_mount("devpts", {{"ptmxmode", "0666"}, {"mode", "0600"}, {"max", "256"}},
                        MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC, step);
@@ -246,7 +245,7 @@ void RootBuilder::pivot() {
   const std::string step = "leave the host's root";
   // With both arguments the same, the old root lands on top of the new one and needs no directory.
   sys::check(::fchdir(root_.get()), step);
-  explained(Facility::kMount, [&] { sys::check(::syscall(SYS_pivot_root, ".", "."), step); });
+  with_remedies(Facility::kMount, [&] { sys::check(::syscall(SYS_pivot_root, ".", "."), step); });
   sys::check(::umount2(".", MNT_DETACH), step);
   root_.reset();
 }

@@ -2,6 +2,7 @@
 
 #include <linux/openat2.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -54,6 +55,12 @@ bool write_all(int fd, std::string_view bytes) {
 void write_file(const std::string& path, std::string_view text, int directory) {
   const Fd file = open_at(directory, path, O_WRONLY);
   if (!file || !write_all(file.get(), text)) fail("write " + path);
+}
+
+bool same_file(int one, int other) {
+  struct stat a = {};
+  struct stat b = {};
+  return ::fstat(one, &a) == 0 && ::fstat(other, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
 std::optional<std::string> real_path(const std::string& path) {

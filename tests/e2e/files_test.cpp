@@ -122,6 +122,18 @@ TEST_P(Files, WorkspaceModes) {
   EXPECT_EQ(must("ls; cat old/file"), "old\nhost\n");
 }
 
+TEST_P(Files, AWorkspaceThatCannotBeOverlaidIsStillDiscarded) {
+  must("mkdir -p mounted old/deep; echo ls >old/run; chmod 750 old/run; ln -s /etc old/link");
+  must("touch -d 2001-01-01 old/run old; mkdir ../extra; echo extra >../extra/file");
+  must("mount --bind ../extra mounted", {.as = Caller::kRoot});
+  const std::string state = "stat -c '%N %a %Y' old old/*; cat old/run mounted/file";
+  const std::string before = must(state);
+  const Result result =
+      sandboxed({"--workspace", "discard"}, state + "; rm -r old mounted/file && mkdir old && ls old");
+  EXPECT_EQ(result.out + result.err, before);
+  EXPECT_EQ(must(state), before);
+}
+
 TEST_P(Files, AnotherDirectoryCanBeTheWorkspace) {
   write_file("here", "");
   const std::string other = make_dir(scratch() + "/other");

@@ -32,7 +32,7 @@ class RootBuilder {
 
  private:
   sys::Fd make_tree(const policy::Mount& mount, std::size_t index, int place);
-  sys::Fd make_overlay(const policy::Mount& mount, sys::Fd lower);
+  sys::Fd make_discarded(const policy::Mount& mount, sys::Fd lower);
   void place(const policy::Mount& mount, std::size_t index);
   sys::Fd find(const std::string& path) const;
   sys::Fd make_point(const policy::Mount& mount);

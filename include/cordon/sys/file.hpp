@@ -28,6 +28,9 @@ bool write_all(int fd, std::string_view bytes);
 /// Writes to a file that exists, as procfs and cgroupfs expect. Throws SetupError.
 void write_file(const std::string& path, std::string_view text, int directory = AT_FDCWD);
 
+/// Whether two descriptors are open on one file.
+bool same_file(int one, int other);
+
 /// The path with every link resolved. On failure: nothing, with errno set.
 std::optional<std::string> real_path(const std::string& path);
 
