@@ -40,8 +40,8 @@ void Reports::add(Report report) {
 }
 
 bool Reports::written_through(int fd) const {
-  return std::ranges::any_of(reports_,
-                             [&](const Report& report) { return sys::same_file(fd, report.file.fd()); });
+  return std::ranges::any_of(
+      reports_, [&](const Report& report) { return sys::same_file(fd, report.file.fd()); });
 }
 
 std::vector<std::string> Reports::paths() const {

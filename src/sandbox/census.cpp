@@ -11,6 +11,7 @@
 
 #include "cordon/sandbox/kernel_text.hpp"
 #include "cordon/sys/file.hpp"
+#include "cordon/sys/trace.hpp"
 
 namespace cordon::sandbox {
 namespace {
@@ -23,7 +24,7 @@ enum StatField { kState = 0, kParent = 1, kUserTime = 11, kStartTime = 19 };
 std::optional<Member> read_member(int proc, const std::string& pid) {
   const std::string stat = sys::read_file(pid + "/stat", proc).value_or("");
   // The name may hold anything, parentheses too.
-  const auto fields = fields_of(std::string_view(stat).substr(stat.rfind(')') + 1), ' ');
+  const auto fields = sys::split(std::string_view(stat).substr(stat.rfind(')') + 1), ' ');
   if (fields.size() <= kStartTime) return std::nullopt;
   const auto number = [&](int field) { return number_after(fields[field], "").value_or(0); };
   const std::uint64_t ticks =
@@ -65,10 +66,10 @@ std::uint64_t nameless_shared_memory(int proc, const std::string& task, const Si
   const std::string smaps = sys::read_file(task + "/smaps", proc, kMaxSmapsBytes).value_or("");
   std::uint64_t bytes = 0;
   bool counts = false;
-  for (const std::string_view line : fields_of(smaps, '\n')) {
+  for (const std::string_view line : sys::split(smaps, '\n')) {
     if (counts) bytes += bytes_after(line, "Pss:");
     if (std::isupper(static_cast<unsigned char>(line[0])) != 0) continue;
-    const auto fields = fields_of(line, ' ');  // range, mode, offset, device, inode, name
+    const auto fields = sys::split(line, ' ');  // range, mode, offset, device, inode, name
     const std::string_view name = fields.size() > 5 ? fields[5] : "";
     counts =
         name == "/dev/zero" || name.starts_with("/SYSV") || name.starts_with("[anon_shmem") ||

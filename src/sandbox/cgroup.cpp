@@ -7,6 +7,7 @@
 
 #include "cordon/sandbox/kernel_text.hpp"
 #include "cordon/sys/file.hpp"
+#include "cordon/sys/trace.hpp"
 
 namespace cordon::sandbox {
 
@@ -16,7 +17,7 @@ std::optional<Cgroup> Cgroup::of_process(pid_t pid) {
     return std::nullopt;
   }
   const std::string text = sys::read_file("/proc/" + std::to_string(pid) + "/cgroup").value_or("");
-  for (const std::string_view line : fields_of(text, '\n')) {
+  for (const std::string_view line : sys::split(text, '\n')) {
     // A cgroup outside this cgroup namespace is spelt with "..".
     if (!line.starts_with("0::/") || line.starts_with("0::/..")) continue;
     Cgroup found = line == "0::/" ? top() : top().child(line.substr(4));
@@ -63,7 +64,7 @@ bool Cgroup::lists(std::string_view name, const std::string& word) const {
 std::vector<pid_t> Cgroup::processes() const {
   std::vector<pid_t> pids;
   const std::string text = read("cgroup.procs");
-  for (const std::string_view line : fields_of(text, '\n')) {
+  for (const std::string_view line : sys::split(text, '\n')) {
     pids.push_back(static_cast<pid_t>(number_after(line, "").value_or(0)));
   }
   return pids;

@@ -1,5 +1,6 @@
 #include "cordon/sandbox/init.hpp"
 
+#include <linux/sockios.h>
 #include <net/if.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -76,6 +77,10 @@ class Init {
     if (::ioctl(socket.get(), SIOCSIFFLAGS, &request) != 0) {
       refused(Facility::kNetworkNamespace, "bring up the sandbox's loopback");
     }
+    if (launch_.gateway < 0) return;
+    const sys::Fd network(
+        sys::check(::ioctl(socket.get(), SIOCGSKNS), "open the network namespace"));
+    send_status(launch_.gateway, {.kind = Kind::kNetwork}, std::array{network.get()});
   }
 
   [[noreturn]] static void refused(Facility facility, const std::string& step) {
@@ -99,10 +104,8 @@ class Init {
   void make_scratch() {
     root_->make_scratch(launch_.limiter.scratch_size());
     if (launch_.gateway < 0) return;
-    const sys::Fd network = sys::open_at(AT_FDCWD, "/proc/self/ns/net", O_RDONLY);
-    if (!network) sys::fail("open the network namespace");
     const sys::Fd empty = root_->empty_directory();
-    send_status(launch_.gateway, {.kind = Kind::kNetwork}, std::array{network.get(), empty.get()});
+    send_status(launch_.gateway, {.kind = Kind::kEmptyRoot}, std::array{empty.get()});
   }
 
   void assemble() { root_->assemble(launch_.files); }

@@ -9,16 +9,6 @@
 
 namespace cordon::sandbox {
 
-std::vector<std::string_view> fields_of(std::string_view text, char separator) {
-  std::vector<std::string_view> fields;
-  while (!text.empty()) {
-    const std::size_t length = std::min(text.find(separator), text.size());
-    if (length > 0) fields.push_back(text.substr(0, length));
-    text.remove_prefix(std::min(length + 1, text.size()));
-  }
-  return fields;
-}
-
 std::optional<std::uint64_t> number_after(std::string_view text, std::string_view key) {
   std::size_t at = text.find(key);
   while (at != std::string_view::npos && at > 0 && text[at - 1] != '\n')

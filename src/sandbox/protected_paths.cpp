@@ -64,6 +64,7 @@ class Finder {
 
   void add_git_directory(const std::string& git, std::optional<std::string> checkout) {
     if (!visited_.insert(git).second) return;
+    if (is_foreign_worktree(git)) return add(git);
     for (const std::string& name : defaults_.protected_in_git) add(join(git, name));
 
     const GitConfig config = GitConfig::read(join(git, "config"));
@@ -94,6 +95,14 @@ class Finder {
       return path == named || (policy::name_of(named) == ".git" && is_within(path, named));
     });
     if (!lifted) found_.insert(path);
+  }
+
+  /// Its checkout isn't in view, so `git gc` would take it for deleted, and remove its index.
+  bool is_foreign_worktree(const std::string& git) const {
+    const std::optional<std::string> pointer = follow_pointer(join(git, "gitdir"), "", git);
+    return pointer && std::ranges::none_of(scope_.trees, [&](const std::string& tree) {
+             return is_within(*pointer, tree);
+           });
   }
 
   /// A `.git` that is a file or a link. A directory is pinned as an ancestor of its config.

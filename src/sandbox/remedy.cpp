@@ -10,6 +10,7 @@
 
 #include "cordon/sandbox/kernel_text.hpp"
 #include "cordon/sys/file.hpp"
+#include "cordon/sys/trace.hpp"
 
 namespace cordon::sandbox {
 namespace {
@@ -105,8 +106,8 @@ Finding chrooted() {
 /// A new procfs would show what the mounts cover, so the kernel refuses one.
 Finding masked_proc() {
   const std::string mounts = sys::read_file("/proc/self/mounts").value_or("");
-  for (const std::string_view line : fields_of(mounts, '\n')) {
-    const auto fields = fields_of(line, ' ');
+  for (const std::string_view line : sys::split(mounts, '\n')) {
+    const auto fields = sys::split(line, ' ');
     if (fields.size() < 2 || !fields[1].starts_with("/proc/") ||
         fields[1] == "/proc/sys/fs/binfmt_misc") {
       continue;

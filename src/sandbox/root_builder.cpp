@@ -32,6 +32,13 @@ void write_new_file(int directory, const std::string& name, std::string_view tex
   if (!file || !sys::write_all(file.get(), text)) sys::fail("write the sandbox's " + name);
 }
 
+bool has_mounts_beneath(const std::string& directory) {
+  std::string field = " ";
+  for (const char c : directory) field += c == ' ' ? "\\040" : std::string(1, c);
+  const auto mounts = sys::read_file("/proc/self/mountinfo", AT_FDCWD, SIZE_MAX);
+  return !mounts || mounts->find(field + '/') != std::string::npos;
+}
+
 }  // namespace
 
 RootBuilder::RootBuilder(const View& view, std::vector<sys::Fd> trees)
@@ -96,8 +103,9 @@ sys::Fd RootBuilder::make_point(const Mount& mount) {
   return mount.kind == Kind::kLink ? sys::Fd() : sys::open_at(parent.get(), name, O_PATH);
 }
 
-/// An overlay marks a removed directory with an attribute, which a tmpfs lacks before Linux 6.6, and
-/// the kernel refuses one over a tree that has mounts in it. A copy does the same job more slowly.
+/// An overlay marks a removed directory with an attribute, which a tmpfs lacks before Linux 6.6,
+/// and it doesn't show the mounts in its tree. A copy does the same job more
+/// slowly.
 sys::Fd RootBuilder::make_discarded(const Mount& mount, sys::Fd lower) {
   const std::string step = "set up --workspace discard on " + mount.path;
   set_attributes(lower.get(), MOUNT_ATTR_RDONLY, 0, step);
@@ -105,6 +113,7 @@ sys::Fd RootBuilder::make_discarded(const Mount& mount, sys::Fd lower) {
   const sys::Fd upper = new_scratch_entry(S_IFDIR | 0755);
   const sys::Fd work = new_scratch_entry(S_IFDIR | 0700);
   try {
+    if (has_mounts_beneath(mount.source)) sys::fail(step, EINVAL);
     sys::check(::setxattr(path_of(work).c_str(), "user.cordon", "", 0, 0), step);
     return new_mount("overlay",
                      {{"lowerdir", path_of(lower)},

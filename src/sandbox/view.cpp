@@ -185,7 +185,15 @@ class ViewPlanner {
   }
 
   void withhold() {
-    for (const PathGrant& hidden : files_.hidden) survey_.restrict(Want::kHide, hidden.path);
+    for (const PathGrant& hidden : files_.hidden) {
+      survey_.restrict(Want::kHide, hidden.path);
+      if (hidden.path.find_first_of("*?$,") == std::string::npos ||
+          survey_.trace(hidden.path).error == 0)
+        continue;
+      view_.notes.push_back(
+          "nothing is hidden by " + hidden.path + " (" + hidden.origin +
+          "): it is one literal path, not a pattern, variable or list; name each path");
+    }
     for (const std::string& pattern : request_.defaults.secrets) {
       if (const auto path = survey_.expand(pattern)) survey_.restrict(Want::kSecret, *path);
     }
@@ -232,6 +240,10 @@ class ViewPlanner {
         granted_, [&](const std::string& tree) { return is_within(files_.directory, tree); });
     const bool shown = named && policy::shows_host(view_.plan, files_.directory);
     view_.directory = shown ? files_.directory : view_.home;
+    if (wanted && (files_.directory == "/tmp" || files_.directory == "/var/tmp")) {
+      view_.notes.push_back("the workspace is the host's whole " + files_.directory +
+                            "; start in a directory of its own to keep the rest private");
+    }
     if (wanted && too_wide_ && !named) {
       view_.notes.push_back("no workspace: " + files_.directory +
                             " is too wide to share by default; start in a project's directory, "

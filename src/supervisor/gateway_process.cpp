@@ -74,11 +74,7 @@ class GatewayProcess {
     netfilter_ = std::move(steered.netfilter);
   }
 
-  void await_sandbox() {
-    sandbox::ReceivedStatus given = sandbox::await_status(launch_.init, Status::Kind::kNetwork, 2);
-    sandbox_network_ = std::move(given.fds[0]);
-    empty_directory_ = std::move(given.fds[1]);
-  }
+  void await_sandbox() { sandbox_network_ = from_init(Status::Kind::kNetwork); }
 
   void link() {
     std::ranges::move(sandbox::link_sandbox(sandbox_network_.get(), addresses_,
@@ -89,9 +85,9 @@ class GatewayProcess {
   }
 
   void confine() {
-    sys::check(::fchdir(empty_directory_.get()), "enter the gateway's empty root");
+    sys::check(::fchdir(from_init(Status::Kind::kEmptyRoot).get()),
+               "enter the gateway's empty root");
     sys::check(::chroot("."), "enter the gateway's empty root");
-    empty_directory_.reset();
     sandbox::drop_capabilities();
     sandbox::load_filter(sandbox::shipped_filter(sandbox::ShippedFilter::kGateway));
   }
@@ -105,6 +101,10 @@ class GatewayProcess {
   }
 
  private:
+  sys::Fd from_init(Status::Kind kind) const {
+    return std::move(sandbox::await_status(launch_.init, kind, 1).fds.front());
+  }
+
   void tell(Status::Kind kind, std::string_view text) const {
     sandbox::send_status(launch_.status, Status::with_text(kind, "steering", text));
   }
@@ -116,7 +116,6 @@ class GatewayProcess {
   sys::Fd netfilter_;
   /// Kept open, so that the link outlives the command while its last bytes are delivered.
   sys::Fd sandbox_network_;
-  sys::Fd empty_directory_;
 };
 
 // What needs nothing of the sandbox comes first, and overlaps with init's own set-up.

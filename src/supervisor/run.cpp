@@ -2,9 +2,11 @@
 
 #include <sys/resource.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <csignal>
 
+#include "cordon/policy/path.hpp"
 #include "cordon/supervisor/launch.hpp"
 #include "cordon/supervisor/protections.hpp"
 #include "cordon/supervisor/watch.hpp"
@@ -29,13 +31,23 @@ void record_usage(const sandbox::Consumption& consumption, Report& report) {
       consumption.cpu_time.value_or(time_of(usage.ru_utime) + time_of(usage.ru_stime)));
 }
 
+std::string missing_remedy(const RunRequest& request) {
+  const std::string& name = request.command.front();
+  const std::string here = policy::join(request.policy.files.directory, name);
+  if (!name.starts_with('/') && ::access(here.c_str(), F_OK) == 0) {
+    return name.find('/') == std::string::npos
+               ? "write ./" + name
+               : "if the file is in view, the interpreter that it names is missing";
+  }
+  if (name.find(' ') != std::string::npos) return "for a shell's command line, use sh -c '...'";
+  if (name.find('=') != std::string::npos) return "to set a variable, use -e " + name;
+  return "if it lies outside the system's directories, the workspace and PATH, share it with --ro";
+}
+
 std::string why_not_executed(const RunRequest& request, int error) {
   const std::string& name = request.command.front();
-  if (error == ENOENT) {
-    return name +
-           ": command not found in the sandbox; if it lies outside the system's directories, "
-           "the workspace and PATH, share it with --ro";
-  }
+  if (error == ENOENT)
+    return name + ": command not found in the sandbox; " + missing_remedy(request);
   const bool listed_only = error == EACCES && !request.policy.files.programs.empty();
   return "cannot execute " + name + ": " + sys::error_text(error) +
          (listed_only ? "; allow it with --exec " + name : "");

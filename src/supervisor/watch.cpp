@@ -72,7 +72,7 @@ class Watcher final : public egress::Observer {
     if (finishing_) return;
     read_statuses(box_.gateway_status);
     read_statuses(box_.init_status);
-    if (!ending_.wait_status) fail("the gateway has died, so the sandbox was ended");
+    if (!ending_.wait_status) fail("the gateway or its helper has died, so the sandbox was ended");
   }
 
  private:

@@ -60,7 +60,8 @@ void write_file(const std::string& path, std::string_view text, int directory) {
 bool same_file(int one, int other) {
   struct stat a = {};
   struct stat b = {};
-  return ::fstat(one, &a) == 0 && ::fstat(other, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+  return ::fstat(one, &a) == 0 && ::fstat(other, &b) == 0 && a.st_dev == b.st_dev &&
+         a.st_ino == b.st_ino;
 }
 
 std::optional<std::string> real_path(const std::string& path) {

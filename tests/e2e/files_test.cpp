@@ -57,6 +57,11 @@ TEST_P(Files, AHiddenPathCannotBeReadOrMovedIntoTheOpen) {
   EXPECT_EQ(read_file("config/prod/.env"), "secret");
 }
 
+TEST_P(Files, APatternThatHidesNothingIsSaid) {
+  EXPECT_EQ(sandboxed({"--hide", "missing"}, "true").err, "");
+  EXPECT_CONTAINS(sandboxed({"--hide", "*.env"}, "true").err, "nothing is hidden by");
+}
+
 TEST_P(Files, APlantedLinkDoesNotWidenAGrant) {
   const std::string outside = make_dir(scratch() + "/outside");
   must("mkdir real && ln -s real inner && ln -s ../outside out");
@@ -128,8 +133,8 @@ TEST_P(Files, AWorkspaceThatCannotBeOverlaidIsStillDiscarded) {
   must("mount --bind ../extra mounted", {.as = Caller::kRoot});
   const std::string state = "stat -c '%N %a %Y' old old/*; cat old/run mounted/file";
   const std::string before = must(state);
-  const Result result =
-      sandboxed({"--workspace", "discard"}, state + "; rm -r old mounted/file && mkdir old && ls old");
+  const Result result = sandboxed({"--workspace", "discard"},
+                                  state + "; rm -r old mounted/file && mkdir old && ls old");
   EXPECT_EQ(result.out + result.err, before);
   EXPECT_EQ(must(state), before);
 }

@@ -33,6 +33,8 @@ TEST_P(Lifecycle, ExitCodesAreAShells) {
   EXPECT_EQ(sandboxed({}, "exit 7").status, 7);
   EXPECT_EQ(sandboxed({}, "kill -SEGV $$").status, 128 + SIGSEGV);
   EXPECT_EQ(cordon({"run", "./plain"}).status, 126);
+  EXPECT_CONTAINS(cordon({"run", "plain"}).err, "write ./plain");
+  EXPECT_CONTAINS(cordon({"run", "echo a && ls"}).err, "sh -c");
   const Result missing = cordon({"run", "no-such\033[2J"});
   EXPECT_EQ(missing.status, 127);
   EXPECT_CONTAINS(missing.err, "cordon: no-such\\x1b[2J: command not found");

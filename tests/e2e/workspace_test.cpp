@@ -61,6 +61,13 @@ TEST_P(Workspace, GitWorksInASubmodule) {
   }
 }
 
+TEST_P(Workspace, AWorktreeOutOfViewIsNotPruned) {
+  must("git worktree add -q ../linked");
+  const std::string before = must("ls -R .git/worktrees");
+  sandboxed({}, "git worktree prune; rm .git/worktrees/linked/index");
+  EXPECT_EQ(must("ls -R .git/worktrees"), before);
+}
+
 TEST_P(Workspace, AForgedPointerGrantsNothing) {
   must("git worktree add -q ../linked");
   for (const char* target : {".git", ".git/worktrees/linked"}) {

@@ -9,9 +9,6 @@
 // Reading what procfs and cgroupfs print.
 namespace cordon::sandbox {
 
-/// The parts between separators, without the empty ones.
-std::vector<std::string_view> fields_of(std::string_view text, char separator);
-
 /// The number on the first line that starts with `key`, which includes its colon or space.
 std::optional<std::uint64_t> number_after(std::string_view text, std::string_view key);
 

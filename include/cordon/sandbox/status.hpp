@@ -33,8 +33,9 @@ struct Status {
     kSignal,       ///< Send signal `value` to the command.
     kSignalGroup,  ///< Send signal `value` to the terminal's foreground, or the command's group.
     // Between init and the gateway.
-    kNetwork,  ///< Carries the sandbox's network namespace and an empty, read-only directory.
-    kLinked,   ///< The link is up and the gateway is confined.
+    kNetwork,    ///< Carries the sandbox's network namespace.
+    kEmptyRoot,  ///< Carries a directory that stays empty.
+    kLinked,     ///< The link is up and the gateway is confined.
   };
 
   static Status with_text(Kind kind, std::string_view step, std::string_view cause = {});

@@ -10,7 +10,7 @@ struct GatewayLaunch {
   const policy::Judge& judge;
   sandbox::Identity identity;
   int user_namespace;  ///< Init's, with its ids mapped.
-  int init;            ///< Brings Status::kNetwork; takes kLinked, and is then closed.
+  int init;            ///< Brings kNetwork and kEmptyRoot; takes kLinked, and is closed.
   int status;          ///< To the supervisor: timings, protections, a failure. Closed after set-up.
   int control;         ///< To the supervisor: wire::control.
   bool timed;
