@@ -25,7 +25,9 @@ sys::Fd open_directory(int parent, const std::string& name) {
 }
 
 void make_accessible(int parent, const std::string& name) {
-  ::fchmodat(parent, name.c_str(), S_IRWXU, AT_SYMLINK_NOFOLLOW);
+  // If this fails, so does the removal that follows.
+  [[maybe_unused]] const int result =
+      ::fchmodat(parent, name.c_str(), S_IRWXU, AT_SYMLINK_NOFOLLOW);
 }
 
 std::vector<std::string> names_in(int directory) {
