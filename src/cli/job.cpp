@@ -1,14 +1,30 @@
+#include <sys/stat.h>
+
 #include "cordon/config/text_file.hpp"
 #include "job_launch.hpp"
 
 namespace cordon::cli {
 namespace {
 
+void refuse_reports_over(const std::string& job_file, const Arguments& arguments) {
+  struct stat job{};
+  if (::stat(job_file.c_str(), &job) != 0 || !S_ISREG(job.st_mode)) return;
+  for (const char* flag : {"--report", "--junit", "--summary"}) {
+    const auto path = arguments.last(flag);
+    struct stat report{};
+    if (path && ::stat(path->c_str(), &report) == 0 && report.st_dev == job.st_dev &&
+        report.st_ino == job.st_ino) {
+      throw policy::Invalid(std::string(flag) + " would overwrite the job file; name another file");
+    }
+  }
+}
+
 int run_job(const Arguments& arguments) {
   if (arguments.operands.size() != 1) {
     throw policy::Invalid("cordon job takes one job file, as in: cordon job ci.json");
   }
   const std::string& path = arguments.operands.front();
+  refuse_reports_over(path, arguments);
   job::Cancellation cancellation;
   job::Log log(job::detect_ci_system(), cancellation);
   const job::JobResult result =

@@ -9,6 +9,21 @@
 namespace cordon::egress {
 namespace {
 
+bool shuts_everyone_out(const std::vector<policy::Prefix>& peers,
+                        const std::vector<PublishedPort>& ports) {
+  for (const PublishedPort& port : ports) {
+    for (const Listener& listener : port.listeners) {
+      const policy::Address bound = listener.bound.address();
+      if (!bound.is_loopback()) return false;
+      const auto loopback = policy::Prefix::around(bound, bound.is_v4() ? 8 : 128);
+      for (const policy::Prefix& block : peers) {
+        if (block.overlaps(loopback)) return false;
+      }
+    }
+  }
+  return !ports.empty() && !peers.empty();
+}
+
 /// How long after the command's end its last bytes may take to be delivered.
 constexpr std::chrono::seconds kFinishTime{5};
 
@@ -111,6 +126,11 @@ std::vector<std::string> Egress::announcements() const {
   std::vector<std::string> lines;
   for (const PublishedPort& port : state_->ports) {
     if (!port.announcement.empty()) lines.push_back(port.announcement);
+  }
+  if (shuts_everyone_out(state_->judge.policy().publish_from, state_->ports)) {
+    lines.emplace_back(
+        "--publish-from admits no loopback peer, but every published port is on loopback; "
+        "name an address that those peers reach, as in --publish ADDR:HOSTPORT:PORT");
   }
   return lines;
 }

@@ -121,12 +121,14 @@ bool listens_on(const std::vector<PublishedPort>& ports, const PublishedPort& wa
 }
 
 /// An address of another machine is taken on trust: it may be a load balancer's or a NAT's.
-void advertise(std::string host, std::vector<PublishedPort>& ports) {
+void advertise(std::string host, const std::vector<policy::Publication>& publications,
+               std::vector<PublishedPort>& ports) {
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
   const std::string step = "advertise " + host;
   const std::vector<Endpoint> endpoints = resolve_or_throw(host, step);
   const std::vector<Address> own = own_addresses();
-  for (PublishedPort& port : ports) {
+  for (std::size_t i = 0; i < ports.size(); ++i) {
+    PublishedPort& port = ports[i];
     const std::uint16_t host_port = port.listeners.front().bound.port();
     const auto is_served = [&](const Endpoint& at) {
       return listens_on(ports, port, at.address());
@@ -138,11 +140,11 @@ void advertise(std::string host, std::vector<PublishedPort>& ports) {
       const bool local =
           address.is_loopback() || is_wildcard(address) || std::ranges::count(own, address) > 0;
       if (!local || excused || is_served(endpoint)) continue;
-      const policy::Publication mended{host, host_port, port.inside_port};
+      const policy::Publication mended{host, publications[i].host_port, port.inside_port};
       throw sys::SetupError(step,
                             "it leads to " + address.text() + " on this machine, where port " +
                                 std::to_string(host_port) + " isn't bound",
-                            "bind it there with --publish " + mended.text());
+                            "replace that port's --publish with --publish " + mended.text());
     }
     const std::size_t zone = host.find('%');
     port.url = url_of(zone == std::string::npos ? host : std::string(host).insert(zone + 1, "25"),
@@ -163,7 +165,8 @@ std::vector<PublishedPort> bind_published_ports(const policy::NetworkPolicy& pol
                           policy::Destination{bound.address(), bound.port()}.text();
     }
   }
-  if (policy.advertise_host && !ports.empty()) advertise(*policy.advertise_host, ports);
+  if (policy.advertise_host && !ports.empty())
+    advertise(*policy.advertise_host, policy.publish, ports);
   return ports;
 }
 

@@ -63,6 +63,8 @@ Task<Outcome> http_connect(Socket& socket, const ProxyOrder& order) {
     const auto head = co_await socket.read_head(wire::http::kMaxHead);
     const auto response = wire::http::parse_response(head.value_or(""), request.method);
     if (!response.done()) co_return no_answer(socket, order.proxy);
+    // No origin has spoken yet, so a 401 is the proxy's: tinyproxy's, for a wrong password.
+    if (response.value.status == 401) co_return bad_credentials(order.proxy);
     if (response.value.status >= 300)
       co_return ProxyFailure::of_status(order, response.value.status);
     if (response.value.status >= 200) co_return std::nullopt;

@@ -5,6 +5,7 @@
 
 #include "cordon/sys/error.hpp"
 #include "step_process.hpp"
+#include "step_report.hpp"
 
 namespace cordon::job {
 namespace {
@@ -117,9 +118,8 @@ StepResult Runner::attempt(const Step& step) {
     outcome = run_in_child(request_for(step), masker_, log_, cancellation_);
   } catch (const std::exception& error) {
     log_.say(error.what());
-    outcome = {.status = Status::kFailed,
-               .exit_code = supervisor::kExitFailure,
-               .problem = "sandbox error"};
+    outcome = {
+        .status = Status::kFailed, .exit_code = supervisor::kExitFailure, .problem = kSandboxError};
   }
   log_.flush();
   if (terms_.sections) log_.close_section();
@@ -140,11 +140,12 @@ void Runner::judge(const Step& step, StepResult& outcome) {
         outcome.refusals.empty() ? "too many hosts to record" : "tried a forbidden host";
   }
   if (outcome.status != Status::kFailed) return;
-  if (step.continue_on_error && !denied) {
+  const bool own_failure = outcome.problem == kSandboxError || outcome.problem == kSupervisorDied;
+  if (step.continue_on_error && !denied && !own_failure) {
     outcome.status = Status::kTolerated;
   } else if (result_.status == Status::kPassed) {
     result_.status = Status::kFailed;
-    const int exit_code = outcome.exit_code.value_or(0);
+    const int exit_code = own_failure ? supervisor::kExitFailure : outcome.exit_code.value_or(0);
     result_.exit_code = exit_code != 0 ? exit_code : kExitDenied;
   }
 }

@@ -20,7 +20,7 @@ std::string problem_of(const supervisor::Report& report) {
     case supervisor::Outcome::kOom:
       return "out of memory";
     case supervisor::Outcome::kSetupFailed:
-      return "sandbox error";
+      return kSandboxError;
     case supervisor::Outcome::kSignaled:
       return "signal " + std::to_string(report.signal.value_or(0));
     case supervisor::Outcome::kExited:
@@ -54,7 +54,7 @@ StepResult unpack_report(std::string_view packed, int exit_code) {
   if (fields.is_discarded()) {
     return {.status = Status::kFailed,
             .exit_code = exit_code != 0 ? exit_code : supervisor::kExitFailure,
-            .problem = "its supervisor died"};
+            .problem = kSupervisorDied};
   }
   StepResult result{.status = fields.at("exitCode") == 0 ? Status::kPassed : Status::kFailed,
                     .exit_code = fields.at("exitCode").get<int>(),

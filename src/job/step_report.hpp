@@ -10,6 +10,10 @@
 // How a step's report travels from its process to the job's.
 namespace cordon::job {
 
+/// The problems that are cordon's own, and not the command's.
+inline constexpr char kSandboxError[] = "sandbox error";
+inline constexpr char kSupervisorDied[] = "its supervisor died";
+
 std::string pack_report(const supervisor::Report& report, const Masker& masker);
 
 /// `exit_code` is the process's own, for when it was killed before it could pack a report.

@@ -1,4 +1,5 @@
 import { planInvocation, type Settings } from './invocation.js';
+import { isStrings, mistakeIn } from './options.js';
 import { CappedText } from './output.js';
 import { refused, start } from './process.js';
 import type {
@@ -14,6 +15,7 @@ import { splitWords } from './words.js';
 const DEFAULT_TIMEOUT_MS = 30_000;
 const DEFAULT_OUTPUT_SIZE = 1024 * 1024;
 const DISABLED = 'Sandbox execution is disabled';
+const NOT_ARGV = "cordon-sandbox: argv must be an array of strings, as in spawn(['ls', '-l'])";
 
 function rejection(reason: string): string {
   return reason === DISABLED ? reason : `Command rejected: ${reason}`;
@@ -43,6 +45,8 @@ export class SandboxExecutor {
   /** Runs a command line and collects its output. Never rejects. */
   async execute(command: string, options: ExecuteOptions = {}): Promise<ExecutionResult> {
     try {
+      const mistake = this.mistake(options);
+      if (mistake !== undefined) throw new Error(mistake);
       const { reason } = this.wouldAllow(command);
       if (reason !== undefined) return notRun(rejection(reason));
       return await this.collect(
@@ -55,13 +59,15 @@ export class SandboxExecutor {
 
   /** Starts a program, without a shell, and streams its input and output. */
   spawn(argv: readonly string[], options: ExecuteOptions = {}): SandboxProcess {
+    const mistake = isStrings(argv) ? this.mistake(options) : NOT_ARGV;
+    if (mistake !== undefined) return refused(mistake);
     const reason = this.refusal((rules) => checkArguments(argv, rules));
     return reason === undefined ? this.launch(argv, options) : refused(rejection(reason));
   }
 
   /** Whether `execute` would start the command. */
   wouldAllow(command: string): { allowed: boolean; reason?: string } {
-    const reason = this.refusal((rules) => checkLine(command, rules));
+    const reason = this.mistake({}) ?? this.refusal((rules) => checkLine(command, rules));
     return { allowed: reason === undefined, reason };
   }
 
@@ -71,6 +77,11 @@ export class SandboxExecutor {
 
   setMode(mode: SandboxMode): void {
     this.settings.mode = mode;
+  }
+
+  private mistake(options: ExecuteOptions): string | undefined {
+    const mistake = mistakeIn(this.settings) ?? mistakeIn(options);
+    return mistake === undefined ? undefined : `cordon-sandbox: ${mistake}`;
   }
 
   private refusal(

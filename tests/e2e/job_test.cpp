@@ -21,7 +21,7 @@ TEST_P(JobIsolation, EachStepHasItsOwnNetwork) {
   EXPECT_EQ(targets, "/1/2/3");
   EXPECT_EQ(report()["steps"][0]["refused"].size(), 0U);
   EXPECT_EQ(report()["steps"][1]["refused"][0]["destination"], "registry.test");
-  EXPECT_CONTAINS(lines_of(result.err).rbegin()[1], "registry.test");
+  EXPECT_CONTAINS(lines_of(result.err).rbegin()[2], "registry.test");
 }
 
 TEST_P(JobIsolation, StepsShareTheWorkspaceAndCachesButNotHome) {
@@ -135,6 +135,31 @@ TEST_F(JobFlow, TheFirstFailureStopsTheJobAndGivesItsExitCode) {
   EXPECT_EQ(result.out, "1\n2\n4\n");
   EXPECT_EQ(statuses(), "tolerated failed skipped failed");
   EXPECT_EQ(report()["steps"][1]["report"]["exitCode"], 7);
+}
+
+TEST_F(JobFlow, ContinueOnErrorDoesNotExcuseASandboxThatCannotStart) {
+  const Result result = job(steps(R"({"run": ["no-such-program"], "continueOnError": true},
+      {"run": "true", "continueOnError": true,
+       "policy": {"network": {"publish": ["missing.test:9000:80"]}}}, {"run": "true"})"));
+  EXPECT_EQ(result.status, 125) << result;
+  EXPECT_EQ(statuses(), "tolerated failed skipped");
+}
+
+TEST_F(JobFlow, AReportCannotOverwriteTheJobFile) {
+  const std::string file = steps(R"({"run": "true"})");
+  write_file("ci.json", file);
+  for (const std::string flag : {"--report", "--junit", "--summary"}) {
+    const Result result = sh("cordon job " + flag + " ./ci.json ci.json");
+    EXPECT_EQ(result.status, 125) << result;
+    EXPECT_CONTAINS(result.err, flag + " would overwrite the job file");
+    EXPECT_EQ(read_file("ci.json"), file);
+  }
+}
+
+TEST_F(JobFlow, AfterARefusalItSaysHowToWidenOneStep) {
+  const std::string file = steps(R"({"run": "curl -s http://a.test/ || true"})");
+  EXPECT_CONTAINS(job(file).err, "its policy.network.allow");
+  EXPECT_LACKS(job(file, {"--allow", "a.test"}).err, "policy.network.allow");
 }
 
 TEST_F(JobFlow, TheManualsJobFileRuns) {

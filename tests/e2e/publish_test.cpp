@@ -55,6 +55,15 @@ TEST_P(Publish, AdmitsOnlyTheNamedPeers) {
   EXPECT_EQ(fetch(kHostPrivate, 9000, Side::kFar), "inside\n");
 }
 
+TEST_P(Publish, SaysWhenNoNamedPeerCanReachLoopback) {
+  const auto said = [&](const std::string& port, const std::string& peers) {
+    return sandboxed({"-p", port, "--publish-from", peers}, "true").err;
+  };
+  EXPECT_CONTAINS(said("9000:5004", "10.9.0.0/24"), "admits no loopback peer");
+  EXPECT_EQ(said("9000:5004", "10.9.0.0/24,127.0.0.1"), "");
+  EXPECT_EQ(said("0.0.0.0:9000:5004", "10.9.0.0/24"), "");
+}
+
 TEST_P(Publish, AHalfClosedUploadGetsItsReply) {
   const Process run = serve({"-p", "9000:5004"}, "TCP4-LISTEN:5004", "wc -c");
   Connection connection = dial("127.0.0.1", 9000);
@@ -112,6 +121,8 @@ TEST_P(Publish, AnAdvertisedHostMustLeadToThePort) {
   const Args advertise = {"--advertise-host", "me.test", "-p"};
   EXPECT_EQ(url_with(advertise + Args{"me.test:9000:5004"}), "http://me.test:9000\n");
   EXPECT_CONTAINS(url_with(advertise + Args{"9000:5004"}), "cannot advertise me.test: it leads to");
+  EXPECT_CONTAINS(url_with(advertise + Args{"0:5004"}),
+                  "replace that port's --publish with --publish me.test:0:5004");
   EXPECT_CONTAINS(url_with(advertise + Args{"0.0.0.0:9000:5004"}), "it leads to " + kHostPrivate6);
   EXPECT_CONTAINS(url_with({"--advertise-host", "missing.test", "-p", "9000:5004"}),
                   "missing.test doesn't resolve");

@@ -205,6 +205,21 @@ s.sendall(b"raw\n"); print(f.readline().decode(), end="")')");
   EXPECT_EQ(result.out, "raw\n") << result;
 }
 
+TEST_F(Upstream, A401ForATunnelIsAboutCredentials) {
+  const std::string config =
+      write_file(scratch() + "/tiny.conf", "Port 8888\nBasicAuth me right\n");
+  start_far({"tinyproxy", "-d", "-c", config}, 8888);
+  const auto with = [&](const std::string& password) {
+    return sandboxed(
+        {"--allow", "a.test", "--upstream", "http://me:" + password + "@" + kPrivate + ":8888"},
+        "curl -s https://a.test/");
+  };
+  EXPECT_EQ(with("right").out, "hello from a.test\n");
+  const Result wrong = with("wrong");
+  EXPECT_CONTAINS(wrong.err, "rejected the credentials");
+  EXPECT_LACKS(wrong.err, "--upstream-resolves");
+}
+
 TEST_F(Upstream, Socks5CarriesEveryProtocol) {
   start_far({"microsocks", "-i", kPrivateOther, "-p", "1080", "-u", "me", "-P", "s3cr@t"}, 1080);
   cut_direct_route();

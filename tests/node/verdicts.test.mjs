@@ -98,6 +98,28 @@ test('without a shell, quotes group and nothing expands', async () => {
   assert.equal((await sandboxExec('echo $HOME')).stdout, `${process.env.HOME}\n`);
 });
 
+test('a mistaken option fails by name, and an unrelated one is ignored', async () => {
+  const cases = [
+    [{ mode: 'strict', allowedHost: ['a.test'] }, /'allowedHost'; did you mean allowedHosts/],
+    [{ allowed_hosts: [] }, /did you mean allowedHosts/],
+    [{ timeoutMs: 5 }, /did you mean timeout/],
+    [{ bestEffort: true }, /limits\.bestEffort/],
+    [{ memory: '1g' }, /limits\.memory/],
+    [{ limits: { mem: '1g' } }, /'limits\.mem'; use memory/],
+    [{ limits: { bestEffort: 'no' } }, /limits\.bestEffort must be/],
+    [{ allowedHosts: 'a.test' }, /allowedHosts must be an array/],
+    [{ timeout: '5s' }, /timeout must be a number/],
+  ];
+  for (const [config, message] of cases) {
+    assert.match((await sandboxExec('true', config)).error, message);
+    assert.match((await imported.spawn(['true'], config).result).error, message);
+    assert.match(new SandboxExecutor(config).wouldAllow('true').reason, message);
+  }
+  assert.match((await imported.spawn('ls', ['-l']).result).error, /argv must be an array/);
+  const unrelated = { model: 'm', cmd: 'c', memory: true, verbose: true, timeout: null };
+  assert.equal((await sandboxExec('true', unrelated)).success, true);
+});
+
 test('execute never rejects', async () => {
   const cases = [
     [undefined, {}],
