@@ -157,7 +157,7 @@ class Lesson {
     const std::string repeat = flags_to_repeat(arguments_);
     sys::say("added " + std::to_string(added) + (added == 1 ? " rule to " : " rules to ") + path_ +
              "; read it, then run with --profile " + (config::names_a_file(path_) ? "" : "./") +
-             path_ + (repeat.empty() ? "" : " and the same" + repeat));
+             path_ + (repeat.empty() ? "" : ", keeping this run's own" + repeat + " as well"));
   }
 
   const Arguments& arguments_;
@@ -194,6 +194,7 @@ Command learn_command() {
   std::vector<Flag> flags = {
       {"--out", "", "FILE", "The profile to write, or to add to if it exists", "Options"}};
   std::ranges::copy(policy_flags(), std::back_inserter(flags));
+  std::ranges::find(flags, "--net", &Flag::name)->help = "Always public while learning";
   std::ranges::copy(launch_flags(), std::back_inserter(flags));
   return {
       .name = "learn",

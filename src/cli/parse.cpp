@@ -48,8 +48,9 @@ std::vector<std::string> operands_in(const std::vector<std::string>& rest, const
       std::vector<std::string_view> names;
       for (const Flag& flag : flags) names.push_back(flag.name);
       const std::string unknown = word.substr(0, word.find('='));
-      throw Invalid("unknown option " + unknown + "; the nearest is " +
-                    std::string(config::nearest(unknown, names)) + ", and `cordon " +
+      const auto meant = config::nearest(unknown, names);
+      throw Invalid("unknown option " + unknown + "; " +
+                    (meant ? "the nearest is " + std::string(*meant) + ", and " : "") + "`cordon " +
                     std::string(command.name) + " --help` lists them all");
     }
   }
@@ -106,6 +107,10 @@ Arguments parse_arguments(const Command& command, std::span<const char* const> w
   for (const auto& [flag, option] : options) {
     for (const std::string& value : option->results()) {
       if (value == "--" || find_flag(flags, value) != nullptr) throw missing_value(*flag);
+      if (value == "-" && (flag->name == "--report" || flag->name == "--events")) {
+        throw Invalid(std::string(flag->name) +
+                      " takes a file, not -; for standard output, write /dev/stdout");
+      }
     }
     if (option->count() > 0) arguments.values.emplace(flag->name, option->results());
   }

@@ -1,12 +1,14 @@
 #include "cordon/cli/policy_flags.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "cordon/config/keys.hpp"
 #include "cordon/config/profile.hpp"
 #include "cordon/config/srt_settings.hpp"
 #include "cordon/config/text_file.hpp"
 #include "cordon/config/variables.hpp"
+#include "cordon/policy/text.hpp"
 
 namespace cordon::cli {
 namespace {
@@ -89,6 +91,21 @@ config::Layer layer_of_flags(const Arguments& arguments) {
   return layer;
 }
 
+/// A comma separates names, but may be part of a path.
+std::vector<std::string> profiles_in(const Arguments& arguments) {
+  std::vector<std::string> references;
+  for (const std::string& value : arguments.all("--profile")) {
+    if (value.empty() || config::names_a_file(value)) {
+      references.push_back(value);
+      continue;
+    }
+    for (const auto name : std::views::split(value, ',')) {
+      references.emplace_back(policy::trimmed(std::string_view(name.begin(), name.end())));
+    }
+  }
+  return references;
+}
+
 }  // namespace
 
 std::vector<Flag> policy_flags() { return {std::begin(kFlags), std::end(kFlags)}; }
@@ -97,7 +114,7 @@ PolicySources PolicySources::from(const Arguments& arguments) {
   PolicySources sources{.surroundings = config::Surroundings::current()};
   const config::Surroundings& here = sources.surroundings;
   config::Layers& layers = sources.layers;
-  for (const std::string& reference : arguments.all("--profile")) {
+  for (const std::string& reference : profiles_in(arguments)) {
     std::ranges::move(config::load_profile(reference, here), std::back_inserter(layers));
   }
   layers.push_back(layer_of_flags(arguments));

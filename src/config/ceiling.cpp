@@ -2,23 +2,16 @@
 
 #include "cordon/config/ceiling.hpp"
 
-#include <unistd.h>
-
 #include <filesystem>
 
 #include "cordon/config/keys.hpp"
+#include "cordon/policy/default_limits.hpp"
 #include "cordon/policy/invalid.hpp"
 
 namespace cordon::config {
 namespace {
 
 using Filter = policy::SeccompPolicy::Kind;
-
-constexpr std::uint64_t kDefaultPids = 4096;
-
-std::uint64_t default_memory() {
-  return static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES)) * ::sysconf(_SC_PAGESIZE) / 2;
-}
 
 /// Whether `pattern` matches every name that `asked` does. Both may end in *.
 bool covers_name(std::string_view pattern, std::string_view asked) {
@@ -92,9 +85,10 @@ void bound_limit(Layer& request, const Ceiling& ceiling, std::optional<Limit<T>>
 }
 
 void bound_limits(Layer& request, const Ceiling& ceiling) {
-  bound_limit(request, ceiling, &Layer::memory, "memory", default_memory(), policy::size_text);
+  bound_limit(request, ceiling, &Layer::memory, "memory", policy::default_memory(),
+              policy::size_text);
   bound_limit(request, ceiling, &Layer::cpus, "cpus", 0.0, policy::cpus_text);
-  bound_limit(request, ceiling, &Layer::pids, "pids", kDefaultPids,
+  bound_limit(request, ceiling, &Layer::pids, "pids", policy::kDefaultPids,
               [](std::uint64_t count) { return std::to_string(count); });
   if (const auto& most = ceiling.grants.timeout) {
     bound_single(

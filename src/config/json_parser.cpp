@@ -122,11 +122,16 @@ class JsonBuilder {
     if ((rest.starts_with(']') || rest.starts_with('}')) && text_[separator] == ',') {
       value_at(separator).fail("JSON allows no comma after the last item; remove it");
     }
+    const std::string problem = plain_message(error.what());
     std::string mend;
+    if (problem.starts_with("invalid literal") || rest.starts_with("--") ||
+        rest.starts_with("- ")) {
+      mend = "; write JSON, not YAML, with keys and strings in double quotes";
+    }
     if (rest.starts_with("```")) mend = "; remove the ``` lines";
     if (rest.starts_with('#')) mend = "; start a comment with //";
     if (rest.starts_with('\'') || rest.starts_with("“")) mend = "; use straight double quotes";
-    value_at(token).fail("not valid JSON: " + plain_message(error.what()) + mend);
+    value_at(token).fail("not valid JSON: " + problem + mend);
   }
 
  private:

@@ -83,8 +83,7 @@ const JsonValue& JsonValue::at(std::string_view key) const {
 void JsonValue::allow_keys(const std::vector<std::string_view>& known) const {
   for (const JsonValue& member : members()) {
     if (std::ranges::find(known, member.key_) != known.end()) continue;
-    member.fail("unknown key \"" + member.key_ + "\"; the nearest valid key is \"" +
-                std::string(nearest(member.key_, known)) + "\"");
+    member.fail("unknown key \"" + member.key_ + "\"; " + advice_on_key(member.key_, known));
   }
 }
 

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <climits>
 #include <filesystem>
+#include <utility>
 
 #include "cordon/config/profile.hpp"
 #include "cordon/config/seccomp_file.hpp"
@@ -64,9 +65,16 @@ std::string parse_text(const std::string& text) {
 }
 
 policy::Prefix parse_prefix(const std::string& text) {
-  const auto prefix = policy::Prefix::parse(text);
-  if (!prefix) throw bad_value(text, "write an address, or a block such as 192.0.2.0/24");
-  return *prefix;
+  if (const auto prefix = policy::Prefix::parse(text)) return *prefix;
+  const std::size_t slash = text.find('/');
+  const auto base = policy::Address::parse(text.substr(0, slash));
+  const auto length = parse_number(text.substr(slash + 1));
+  if (base && length && std::cmp_less(*length, +policy::Prefix::of(*base).length)) {
+    throw bad_value(text, "the address has host bits past the prefix length, so write " +
+                              policy::Prefix::around(*base, static_cast<int>(*length)).text() +
+                              ", or the address alone");
+  }
+  throw bad_value(text, "write an address, or a block such as 192.0.2.0/24");
 }
 
 policy::Prefix parse_synthetic_range(const std::string& text) {

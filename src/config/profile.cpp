@@ -26,6 +26,28 @@ std::string string_or_number(const JsonValue& value) {
   return text.ends_with(".0") ? text.substr(0, text.size() - 2) : text;
 }
 
+void refuse_srt_settings(const JsonValue& profile) {
+  for (const JsonValue& section : profile.members()) {
+    if (section.type() != Type::kObject) continue;
+    for (const char* name :
+         {"allowedDomains", "deniedDomains", "denyRead", "allowWrite", "denyWrite"}) {
+      if (const JsonValue* key = section.find(name)) {
+        key->fail("unknown key \"" + key->key() +
+                  "\"; it is sandbox-runtime's, so pass such a file with --srt-settings");
+      }
+    }
+  }
+}
+
+void refuse_bare_variables(const JsonValue& env, const std::vector<std::string_view>& known) {
+  for (const JsonValue& member : env.members()) {
+    const bool is_value = member.type() == Type::kString || member.type() == Type::kNumber;
+    if (is_value && std::ranges::find(known, member.key()) == known.end()) {
+      member.fail("unknown key \"" + member.key() + "\"; a variable belongs in env.set");
+    }
+  }
+}
+
 /// Reads a profile's own keys.
 class KeyReader {
  public:
@@ -36,6 +58,7 @@ class KeyReader {
         version && version->whole_number() != 1) {
       version->fail("this cordon reads only version 1");
     }
+    refuse_srt_settings(profile);
     for (const char* remark : {"$schema", "description"}) {
       if (const JsonValue* text = profile.find(remark)) text->string();
     }
@@ -61,6 +84,7 @@ class KeyReader {
             (key.section.empty() ? "at the top level" : "in \"" + std::string(key.section) + "\""));
       }
     }
+    if (section == "env") refuse_bare_variables(object, known);
     object.allow_keys(known);
     for (const Key& key : keys()) {
       const JsonValue* value = key.section == section ? object.find(key.name) : nullptr;
@@ -149,6 +173,24 @@ std::optional<ProfileSource> find_named(const std::string& name, const Surroundi
   return std::nullopt;
 }
 
+/// The profile called `name`. `base` is where a file would have been looked for.
+ProfileSource require_named(const std::string& name, const Surroundings& surroundings,
+                            const fs::path& base) {
+  if (auto source = find_named(name, surroundings)) return *source;
+  const std::string problem = "no profile is called \"" + name + "\"; ";
+  if (std::error_code ignored; fs::exists(base / (name + ".json"), ignored)) {
+    throw Invalid(problem + "for the file of that name, write " + name + ".json");
+  }
+  const std::vector<std::string> names = profile_names(surroundings);
+  const std::vector<std::string_view> known(names.begin(), names.end());
+  const auto meant = nearest(name, known);
+  throw Invalid(
+      problem +
+      (meant ? "the nearest is \"" + std::string(*meant) + "\", `cordon profiles` lists them"
+             : "use " + one_of(known)) +
+      ", and a file needs a slash or a .json ending");
+}
+
 /// Follows `extends`. A profile that is reached twice applies once, where it is first reached.
 class Loader {
  public:
@@ -195,7 +237,7 @@ class Loader {
     if (from.stem() == reference) {
       if (auto shadowed = find_named(reference, surroundings_, from)) return *shadowed;
     }
-    return find_profile(reference, surroundings_);
+    return require_named(reference, surroundings_, from.parent_path());
   }
 
   void check_chain(const std::string& identity, const std::string& file,
@@ -238,11 +280,7 @@ Layers read_profile(const JsonValue& profile, const Surroundings& surroundings) 
 
 ProfileSource find_profile(const std::string& reference, const Surroundings& surroundings) {
   if (names_a_file(reference)) return {reference, reference, read_text(reference, "profile")};
-  if (auto source = find_named(reference, surroundings)) return *source;
-  const std::vector<std::string> names = profile_names(surroundings);
-  throw Invalid("no profile is called \"" + reference + "\"; the nearest is \"" +
-                std::string(nearest(reference, {names.begin(), names.end()})) +
-                "\", `cordon profiles` lists them, and a file needs a slash or a .json ending");
+  return require_named(reference, surroundings, surroundings.directory);
 }
 
 std::vector<std::string> profile_names(const Surroundings& surroundings) {

@@ -9,6 +9,12 @@ namespace cordon::config {
 namespace {
 
 constexpr std::size_t kLongestWord = 64;
+constexpr std::size_t kShortestStem = 3;
+constexpr std::size_t kLettersPerSlip = 3;
+
+/// Keys that other tools have, and where cordon keeps the same thing.
+constexpr std::pair<std::string_view, std::string_view> kForeignKeys[] = {
+    {"env", "policy.env.set"}, {"timeout", "policy.limits.timeout"}, {"command", "run"}};
 
 /// Levenshtein's distance, ignoring case.
 std::size_t distance(std::string_view from, std::string_view to) {
@@ -25,16 +31,50 @@ std::size_t distance(std::string_view from, std::string_view to) {
   return row.back();
 }
 
+std::string_view without_dashes(std::string_view word) {
+  return word.substr(std::min(word.find_first_not_of('-'), word.size()));
+}
+
+/// Lower is closer. Nothing for words that are too unlike.
+std::optional<std::pair<std::size_t, std::size_t>> remoteness(std::string_view word,
+                                                              std::string_view candidate) {
+  std::size_t edits = distance(word, candidate);
+  if (edits == 2 && std::ranges::is_permutation(word, candidate)) edits = 1;  // Swapped letters.
+  // "allowedHosts" means "allow" and "mem" means "memory", however many edits lie between.
+  const std::size_t stem = std::min(word.size(), candidate.size());
+  if (stem >= kShortestStem && word.substr(0, stem) == candidate.substr(0, stem)) {
+    return std::pair(std::min<std::size_t>(edits, 2), edits);
+  }
+  if (edits * kLettersPerSlip > std::max(word.size(), candidate.size())) return std::nullopt;
+  return std::pair(edits, edits);
+}
+
 }  // namespace
 
-std::string_view nearest(std::string_view word, const std::vector<std::string_view>& known) {
-  word = word.substr(0, kLongestWord);
-  // "allowedHosts" means "allow" and "mem" means "memory", however many edits lie between.
-  return std::ranges::min(known, {}, [word](std::string_view candidate) {
-    const std::size_t edits = distance(word, candidate);
-    const bool shares_stem = word.starts_with(candidate) || candidate.starts_with(word);
-    return std::pair(shares_stem ? std::min<std::size_t>(edits, 2) : edits, edits);
-  });
+std::optional<std::string_view> nearest(std::string_view word,
+                                        const std::vector<std::string_view>& known) {
+  word = without_dashes(word.substr(0, kLongestWord));
+  std::optional<std::string_view> best;
+  std::optional<std::pair<std::size_t, std::size_t>> least;
+  for (const std::string_view candidate : known) {
+    const auto score = remoteness(word, without_dashes(candidate));
+    if (!score || (least && *least <= *score)) continue;
+    least = score;
+    best = candidate;
+  }
+  return best;
+}
+
+std::string advice_on_key(std::string_view key, const std::vector<std::string_view>& known) {
+  for (const auto& [foreign, place] : kForeignKeys) {
+    const std::string_view first = place.substr(0, place.find('.'));
+    if (key == foreign && std::ranges::find(known, first) != known.end()) {
+      return "use " + std::string(place);
+    }
+  }
+  const auto meant = nearest(key, known);
+  return meant ? "the nearest valid key is \"" + std::string(*meant) + "\""
+               : "use " + one_of(known);
 }
 
 std::string one_of(const std::vector<std::string_view>& words) {

@@ -22,6 +22,7 @@ constexpr Unit kTimeUnits[] = {
 
 // Every whole number up to this is exact in a double.
 constexpr double kLargestSize = 1ULL << 53;
+constexpr double kLeastMemory = 1 << 20;
 constexpr double kLongestTime = 3650.0 * 86'400'000;
 constexpr double kFewestCpus = 0.01;  // The kernel's least quota is 1 ms, of a 100 ms period.
 constexpr double kMostCpus = 8192;
@@ -76,6 +77,12 @@ std::uint64_t parse_size(std::string_view text) {
   if (rest.size() == 2 && rest.ends_with('i')) rest.remove_suffix(1);
   const auto bytes = scaled(number, rest, kSizeUnits);
   if (!bytes || *bytes > kLargestSize) refuse("size", text, "it as in 512m, 1.5g or 2GiB");
+  if (*bytes > 0 && *bytes < kLeastMemory) {
+    const std::string meant = std::to_string(static_cast<std::uint64_t>(*bytes)) + "m";
+    throw Invalid(
+        "invalid size " + in_quotes(text) + ": a memory limit must be at least 1m" +
+        (rest.empty() ? ", and a bare number counts bytes; did you mean " + meant + "?" : ""));
+  }
   return static_cast<std::uint64_t>(*bytes);
 }
 

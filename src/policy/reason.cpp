@@ -33,7 +33,8 @@ constexpr Wording kWordings[] = {
     {kInvalidHost, "invalid-host", "not a valid host name or address", ""},
     {kNotTcp, "not-tcp", "not TCP", "only TCP leaves the sandbox"},
     {kPathNotListed, "path-not-listed", "path not listed",
-     "its rules allow only plain HTTP under their paths, so add a rule for this one"},
+     "its rules allow only plain HTTP under their paths, so add a rule for this one; "
+     "a path with an encoded slash or a dot segment matches no path rule"},
     {kNameMismatch, "name-mismatch", "the request names another host",
      "connect to the host that the request names"},
     {kMalformedRequest, "malformed-request", "malformed or ambiguous request", ""},
@@ -108,6 +109,10 @@ std::string describe(const Destination& destination, Reason reason, std::string_
 
   if (const std::string flag = allowing_flag(destination, reason); !flag.empty()) {
     line += "; allow it with " + flag;
+    // A look-up doesn't tell which port the command wants.
+    if (destination.port == 0 && flag.starts_with("--allow ")) {
+      line += " (for ports 80 and 443; add :PORT for another)";
+    }
   } else if (!wording.advice.empty()) {
     line.append("; ").append(wording.advice);
   }

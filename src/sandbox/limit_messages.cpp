@@ -52,8 +52,10 @@ std::vector<std::string> overrun_lines(const AppliedLimits& limits, const Overru
                     ", which includes /tmp and HOME" + raise(Resource::kMemory, limits.memory));
   };
   const auto about_pids = [&](const std::string& what) {
-    lines.push_back(what + " the limit of " + amount(Resource::kPids, limits.pids.value) +
-                    " processes and threads" + raise(Resource::kPids, limits.pids));
+    const auto most = static_cast<std::uint64_t>(limits.pids.value);
+    lines.push_back(what + " the limit of " +
+                    counted(most, "process or thread", "processes and threads") +
+                    raise(Resource::kPids, limits.pids));
   };
 
   const std::string killed =
@@ -73,8 +75,9 @@ std::vector<std::string> overrun_lines(const AppliedLimits& limits, const Overru
     about_pids("the kernel refused " + counted(overruns.refused_forks, "fork", "forks") + " at");
   } else if (overruns.watchdog.killed_for_pids) {
     about_pids("the watchdog killed the sandbox for exceeding");
-  } else if (overruns.watchdog.reached_pids) {
-    about_pids("further forks were refused once the sandbox reached");
+  } else if (overruns.watchdog.reached_pids && limits.pids.value > 1) {
+    // An rlimit keeps no count of refusals, and the command alone fills a limit of 1.
+    about_pids("forks may have been refused: the sandbox reached");
   }
   return lines;
 }

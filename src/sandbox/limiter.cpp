@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cordon/policy/default_limits.hpp"
 #include "cordon/sandbox/cgroup_site.hpp"
 #include "cordon/sandbox/limit_messages.hpp"
 #include "cordon/sandbox/run_cgroup.hpp"
@@ -25,7 +26,6 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 using Site = CgroupSite::Kind;
 
-constexpr std::uint64_t kDefaultPids = 4096;
 /// Init is in the cgroup and has the command's uid, but isn't the command's to pay for.
 constexpr std::uint64_t kInit = 1;
 
@@ -100,11 +100,9 @@ class Limiter::State {
         cpus_{Resource::kCpus, applied.cpus, !limits.cpus, limits.best_effort.cpus},
         pids_{Resource::kPids, applied.pids, !limits.pids, limits.best_effort.pids},
         rlimit_binds_(!keeps_root_uid) {
-    const struct sysinfo info = machine();
-    const std::uint64_t half_of_ram = (info.totalram * info.mem_unit / 2) >> 20 << 20;
-    applied.memory.value = static_cast<double>(limits.memory.value_or(half_of_ram));
+    applied.memory.value = static_cast<double>(limits.memory.value_or(policy::default_memory()));
     applied.cpus.value = limits.cpus.value_or(0);
-    applied.pids.value = static_cast<double>(limits.pids.value_or(kDefaultPids));
+    applied.pids.value = static_cast<double>(limits.pids.value_or(policy::kDefaultPids));
     // The default on processes isn't worth a cgroup where an rlimit does as well.
     if (memory_.wanted() || any_written() || (pids_.wanted() && !rlimit_binds_)) find_cgroup();
     if (site_.kind != Site::kUserScope) choose_stand_ins();

@@ -14,6 +14,9 @@ TEST_F(CommandLine, AMistakeExits125WithTheMendAndStartsNothing) {
       {{"--net", "open"}, "--net: \"open\" is not valid; use allowlist, public, none or host"},
       {{"--net", "host", "--deny", "a.test"}, "--deny a.test would have no effect with --net host"},
       {{"--memory", "lots"}, "lots"},
+      {{"--memory", "512"}, "did you mean 512m?"},
+      {{"--publish-from", "10.9.0.1/24"}, "host bits past the prefix length, so write 10.9.0.0/24"},
+      {{"--profile", "node"}, "no profile is called \"node\"; use agent, "},
       {{"--user", "0"}, "--user: \"0\" is not valid"},
       {{"--keep-fd", "3", "--report", "r.json"}, "--keep-fd 3: that descriptor is not open"},
       {{"--lifeline", "9"}, "--lifeline 9: that descriptor is not open"},
@@ -33,6 +36,20 @@ TEST_F(CommandLine, AMistakeExits125WithTheMendAndStartsNothing) {
   }
   EXPECT_EQ(sandboxed({}, "touch ran").status, 0);
   EXPECT_TRUE(exists("ran"));
+}
+
+TEST_F(CommandLine, ProfileTakesSeveralNamesAndPointsToAFileOfTheName) {
+  const Result both =
+      cordon({"explain", "--profile", "npm,github", "registry.npmjs.org:443", "github.com:443"});
+  EXPECT_EQ(both.status, 0) << both;
+  ASSERT_EQ(sandboxed({}, "echo {} > p.json").status, 0);
+  EXPECT_CONTAINS(sandboxed({"--profile", "p"}, "true").err, "write p.json");
+}
+
+TEST_F(CommandLine, LearnNamesItsNetworkAndTheFlagsToKeep) {
+  EXPECT_CONTAINS(cordon({"learn", "--help"}).out, "Always public while learning");
+  EXPECT_CONTAINS(cordon({"learn", "--out", "o.json", "--profile", "npm", "true"}).err,
+                  "--profile o.json, keeping this run's own --profile as well");
 }
 
 TEST_F(CommandLine, NoCommandIsAUsageError) {

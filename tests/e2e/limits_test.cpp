@@ -67,6 +67,8 @@ TEST_P(Limits, RlimitRefusesTheForkPastTheLimitAndSaysSo) {
   const Result past = limited({"--pids", "8"}, "ulimit -p 1000; exec probe-consume forks 50");
   EXPECT_EQ(past.out, "started 7\n") << past;
   EXPECT_CONTAINS(past.err, "the limit of 8 processes and threads; raise it with --pids 16");
+  EXPECT_CONTAINS(past.err, "forks may have been refused");
+  EXPECT_EQ(limited({"--pids", "1"}, "exec sleep 0.2").err, "");
 }
 
 TEST_P(Limits, SandboxesDoNotShareAProcessLimit) {

@@ -48,7 +48,10 @@ TEST(Parse, MistakesAreNamed) {
   const std::pair<Words, std::string> cases[] = {
       {{"--alow", "a.test", "true"}, "unknown option --alow; the nearest is --allow"},
       {{"--network=none", "true"}, "unknown option --network; the nearest is --net"},
-      {{"-x", "true"}, "unknown option -x"},
+      {{"-x", "true"}, "unknown option -x; `cordon run --help`"},
+      {{"-it", "true"}, "unknown option -it; `cordon run --help`"},
+      {{"--report", "-", "true"}, "--report takes a file, not -; for standard output, write /dev/"},
+      {{"--events=-", "true"}, "--events takes a file, not -"},
       {{"-allow", "a.test", "true"}, "unknown option -allow; write --allow"},
       {{"--allow"}, "--allow needs a value"},
       {{"--allow=", "curl", "x"}, "--allow needs a value"},

@@ -41,6 +41,9 @@ TEST(Json, MistakesAreNamedWithTheirPlace) {
       {"{\"a\": 1\n \"b\": 2}", "f.json:2:2: not valid JSON"},
       {"{'a': 1}", "use straight double quotes"},
       {"{“a”: 1}", "use straight double quotes"},
+      {"{a: 1}", "keys and strings in double quotes"},
+      {"network:\n  allow: []", "write JSON, not YAML"},
+      {"---\na: 1", "write JSON, not YAML"},
       {"# note\n{}", "start a comment with //"},
       {"{} {}", "f.json:1:4: not valid JSON"},
       {"{\"a\": ", "unexpected end of input"},
@@ -52,6 +55,16 @@ TEST(Json, MistakesAreNamedWithTheirPlace) {
       {"{\"" + std::string(300, 'k') + "\": 1}", "longer than 256 bytes"},
   };
   for (const auto& [text, message] : cases) EXPECT_TRUE(says(parse_refusal(text), message));
+}
+
+TEST(Json, AKeyOfOtherToolsLeadsToItsPlaceInAStep) {
+  const std::pair<std::string, std::string> cases[] = {{"env", "use policy.env.set"},
+                                                       {"timeout", "use policy.limits.timeout"},
+                                                       {"command", "use run"}};
+  for (const auto& [key, message] : cases) {
+    const JsonValue step = JsonValue::parse("{\"" + key + "\": 1}", "f.json");
+    EXPECT_TRUE(says(refusal([&] { step.allow_keys({"name", "run", "policy"}); }), message));
+  }
 }
 
 TEST(Json, AnErrorQuotesNothingOfAFileThatIsNotJson) {

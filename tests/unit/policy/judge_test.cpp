@@ -187,7 +187,9 @@ TEST(Describe, SaysWhatHappenedAndWhatToDo) {
   EXPECT_EQ(describe(to("github.com:22"), kPortNotListed),
             "blocked github.com:22 (port not listed); allow it with --allow github.com:22");
   EXPECT_EQ(describe({*HostName::parse("a.test"), 0}, kNotListed),
-            "blocked a.test (not listed); allow it with --allow a.test");
+            "blocked a.test (not listed); allow it with --allow a.test (for ports 80 and 443; add "
+            ":PORT for another)");
+  EXPECT_NE(describe(to("a.test:80"), kPathNotListed).find("encoded slash"), std::string::npos);
   EXPECT_EQ(describe(to("db.test:5432"), kPrivateAddress, "10.0.0.5"),
             "blocked db.test:5432 (private address: 10.0.0.5); allow it with --allow-private "
             "db.test:5432");

@@ -233,7 +233,8 @@ TEST(Limits, TakeDockersSpellings) {
   EXPECT_EQ(parse_size("2g"), 2ULL << 30);
   EXPECT_EQ(parse_size("512MiB"), 512ULL << 20);
   EXPECT_EQ(parse_size(" 1.5 GB"), 1536ULL << 20);
-  EXPECT_EQ(parse_size("4096"), 4096U);
+  EXPECT_EQ(parse_size("1048576"), 1U << 20);
+  EXPECT_THROW(parse_size("1023k"), Invalid);
   EXPECT_EQ(parse_size("None"), 0U);
   EXPECT_EQ(parse_cpus("1.5"), 1.5);
   EXPECT_EQ(parse_pids("512"), 512U);
