@@ -1,14 +1,12 @@
 #include "cordon/sandbox/init.hpp"
 
-#include <linux/sockios.h>
-#include <net/if.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "cordon/sandbox/capabilities.hpp"
 #include "cordon/sandbox/command.hpp"
 #include "cordon/sandbox/landlock.hpp"
+#include "cordon/sandbox/network_namespace.hpp"
 #include "cordon/sandbox/remedy.hpp"
 #include "cordon/sandbox/root_builder.hpp"
 #include "cordon/sandbox/seccomp.hpp"
@@ -29,12 +27,14 @@ class Init {
   int run() {
     static constexpr Step<Init> kSetup[] = {
         {"close inherited descriptors", &Init::close_other_fds},
+        {"name the host", &Init::name_host},
         {"create the network namespace", &Init::make_network},
         {"open the host's trees", &Init::open_host_trees},
         {"take the mapped ids", &Init::take_ids},
         {"mount the private tmpfs", &Init::make_scratch},
         {"assemble the file system", &Init::assemble},
         {"leave the host's root", &Init::pivot},
+        {"join the helper's network namespace", &Init::join_network},
         {"enter the limits", &Init::enter_limits},
         {"set up streams and terminal", &Init::arrange_fds},
         {"drop capabilities", &Init::drop_privileges},
@@ -61,31 +61,25 @@ class Init {
     sys::close_all_except(keep);
   }
 
-  void make_network() {
+  void name_host() {
     // The first use of the new capabilities, which is where AppArmor refuses them.
-    if (::sethostname(kHostName.data(), kHostName.size()) != 0) {
-      refused(Facility::kUserNamespace, "use the user namespace");
-    }
-    if (launch_.policy.network.mode == policy::NetworkMode::kHost) return;
-    if (::unshare(CLONE_NEWNET) != 0) {
-      refused(Facility::kNetworkNamespace, "create a network namespace");
-    }
-    const sys::Fd socket(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-    ifreq request{};
-    std::string_view("lo").copy(request.ifr_name, IFNAMSIZ);
-    request.ifr_flags = IFF_UP;
-    if (::ioctl(socket.get(), SIOCSIFFLAGS, &request) != 0) {
-      refused(Facility::kNetworkNamespace, "bring up the sandbox's loopback");
-    }
-    if (launch_.gateway < 0) return;
-    const sys::Fd network(
-        sys::check(::ioctl(socket.get(), SIOCGSKNS), "open the network namespace"));
+    with_remedies(Facility::kUserNamespace, [] {
+      sys::check(::sethostname(kHostName.data(), kHostName.size()), "use the user namespace");
+    });
+  }
+
+  /// A network namespace takes half as long as the mounts. A gateway is busy making its own, so
+  /// init makes the sandbox's; with no gateway a helper does, on another CPU.
+  void make_network() {
+    if (!launch_.policy.network.has_gateway()) return;
+    const sys::Fd network = make_network_namespace();
     send_status(launch_.gateway, {.kind = Kind::kNetwork}, std::array{network.get()});
   }
 
-  [[noreturn]] static void refused(Facility facility, const std::string& step) {
-    const int error = errno;
-    throw with_remedy(facility, {step, sys::error_text(error), {}, error});
+  void join_network() {
+    if (launch_.policy.network.mode != policy::NetworkMode::kNone) return;
+    const ReceivedStatus given = await_status(launch_.gateway, Kind::kNetwork, 1);
+    sys::check(::setns(given.fds.front().get(), CLONE_NEWNET), "enter the network namespace");
   }
 
   void open_host_trees() {
@@ -103,7 +97,7 @@ class Init {
 
   void make_scratch() {
     root_->make_scratch(launch_.limiter.scratch_size());
-    if (launch_.gateway < 0) return;
+    if (!launch_.policy.network.has_gateway()) return;
     const sys::Fd empty = root_->empty_directory();
     send_status(launch_.gateway, {.kind = Kind::kEmptyRoot}, std::array{empty.get()});
   }
@@ -158,9 +152,8 @@ class Init {
   }
 
   void await_gateway() {
-    if (launch_.gateway < 0) return;
+    if (!launch_.policy.network.has_gateway()) return;
     await_status(launch_.gateway, Kind::kLinked);
-    ::close(launch_.gateway);
   }
 
   void start() {

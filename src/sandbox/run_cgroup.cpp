@@ -82,7 +82,8 @@ bool RunCgroup::forbid_swap() const {
 }
 
 void RunCgroup::limit_cpus(double cpus) const {
-  const long quota = std::max(std::lround(cpus * kCpuPeriodMicroseconds), kLeastCpuQuota);
+  const long quota =
+      std::max(static_cast<long>(std::rint(cpus * kCpuPeriodMicroseconds)), kLeastCpuQuota);
   set("cpu.max", std::to_string(quota) + ' ' + std::to_string(kCpuPeriodMicroseconds));
 }
 

@@ -2,6 +2,7 @@
 
 #include "cordon/sandbox/capabilities.hpp"
 #include "cordon/sandbox/id_mapping.hpp"
+#include "cordon/sandbox/network_namespace.hpp"
 #include "cordon/sandbox/remedy.hpp"
 #include "cordon/sandbox/seccomp.hpp"
 #include "cordon/sandbox/status.hpp"
@@ -100,7 +101,8 @@ class Launcher {
 
   void start_init() {
     const sys::Fd status = connect(box_.init_status);
-    const sys::Fd gateway = policy_.network.has_gateway() ? connect(gateway_to_init_) : sys::Fd();
+    const sys::Fd gateway =
+        policy_.network.mode == policy::NetworkMode::kHost ? sys::Fd() : connect(gateway_to_init_);
     const sys::Fd requests =
         policy_.network.publish.empty() ? sys::Fd() : connect(box_.socket_requests);
     const sandbox::InitLaunch launch{
@@ -156,11 +158,19 @@ class Launcher {
   void start_gateway() {
     if (!gateway_to_init_) return;
     const sys::Fd status = connect(box_.gateway_status);
+    const sys::Fd init = std::move(gateway_to_init_);
+    if (!policy_.network.has_gateway()) {
+      box_.gateway.emplace(sys::Child::start([&] {
+        return sandbox::supply_network_namespace(user_namespace_.get(), init.get(), status.get(),
+                                                 timed_);
+      }));
+      return;
+    }
     const sys::Fd control = connect(box_.gateway_control);
     const GatewayLaunch launch{.judge = *box_.judge,
                                .identity = box_.identity,
                                .user_namespace = user_namespace_.get(),
-                               .init = gateway_to_init_.get(),
+                               .init = init.get(),
                                .status = status.get(),
                                .control = control.get(),
                                .timed = timed_};
@@ -168,11 +178,12 @@ class Launcher {
       forget_caller("cordon-gateway");
       return run_gateway(launch);
     }));
-    gateway_to_init_.reset();
   }
 
   void settle_limits() {
     box_.limiter->adopt(box_.init->pid(), policy_.network.has_gateway());
+    // Until it is reaped, the helper counts toward the rlimit on processes.
+    if (box_.gateway && !policy_.network.has_gateway()) box_.gateway->wait();
     const bool has_cgroup = box_.limiter->settle();
     // Said before the command can write anything.
     for (const auto& lines : {policy_.notes, box_.view.notes}) {

@@ -18,8 +18,7 @@
 
 namespace cordon::sandbox {
 
-/// Init is cloned into these. It makes the network namespace itself, beside the gateway's making
-/// its own, and the cgroup namespace once it is in its cgroup.
+/// Init is cloned into these. The network and cgroup namespaces come later in its set-up.
 inline constexpr unsigned kInitNamespaces =
     CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS;
 
@@ -58,7 +57,7 @@ struct InitLaunch {
   std::optional<TerminalSettings> terminal;
   CallerSignals signals;
   int supervisor;       ///< Status records, both ways.
-  int gateway;          ///< Status records during set-up, or -1.
+  int gateway;          ///< To it or its stand-in during set-up; -1 under --net host.
   int socket_requests;  ///< An address family in, a socket of the sandbox's network out; or -1.
   bool timed;
 };

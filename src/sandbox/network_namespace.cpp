@@ -1,0 +1,41 @@
+#include "cordon/sandbox/network_namespace.hpp"
+
+#include <linux/sockios.h>
+#include <net/if.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include <array>
+
+#include "cordon/sandbox/remedy.hpp"
+#include "cordon/sandbox/status.hpp"
+#include "cordon/sys/process.hpp"
+
+namespace cordon::sandbox {
+
+sys::Fd make_network_namespace() {
+  return with_remedies(Facility::kNetworkNamespace, [] {
+    sys::check(::unshare(CLONE_NEWNET), "create a network namespace");
+    const std::string_view step = "bring up the sandbox's loopback";
+    const sys::Fd socket(sys::check(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), step));
+    ifreq request{};
+    std::string_view("lo").copy(request.ifr_name, IFNAMSIZ);
+    request.ifr_flags = IFF_UP;
+    sys::check(::ioctl(socket.get(), SIOCSIFFLAGS, &request), step);
+    return sys::Fd(sys::check(::ioctl(socket.get(), SIOCGSKNS), "open the network namespace"));
+  });
+}
+
+int supply_network_namespace(int user_namespace, int init, int status, bool timed) {
+  sys::Fd network;
+  run_step(status, timed, "create the network namespace", [&] {
+    sys::close_all_except({user_namespace, init, status});
+    sys::check(::setns(user_namespace, CLONE_NEWUSER), "join the sandbox's user namespace");
+    network = make_network_namespace();
+  });
+  send_status(init, {.kind = Status::Kind::kNetwork}, std::array{network.get()});
+  return 0;
+}
+
+}  // namespace cordon::sandbox
