@@ -88,8 +88,14 @@ void supervise(const RunRequest& request, Journal& journal, Report& report) {
   Sandbox sandbox;
   launch(request, journal, sandbox);
   const Ending ending = watch(request, sandbox, journal, report);
-  const sandbox::Consumption consumption = sandbox.limiter->finish();
+  if (ending.started) {
+    describe_protections(request.policy, sandbox.identity, report);
+    for (const std::string& gap : report.gaps) journal.detail("on this machine, " + gap);
+    record_planted(request, sandbox.view, journal, report);
+  }
 
+  sandbox.init->wait();
+  const sandbox::Consumption consumption = sandbox.limiter->finish();
   report.limits = sandbox.limiter->applied();
   record_usage(consumption, report);
   record_outcome(request, ending, consumption.out_of_memory, report);
@@ -98,10 +104,6 @@ void supervise(const RunRequest& request, Journal& journal, Report& report) {
     journal.note("timed out after " + policy::duration_text(report.timeout) +
                  "; allow more with --timeout");
   }
-  if (!ending.started) return;
-  describe_protections(request.policy, sandbox.identity, report);
-  for (const std::string& gap : report.gaps) journal.detail("on this machine, " + gap);
-  record_planted(request, sandbox.view, journal, report);
 }
 
 }  // namespace

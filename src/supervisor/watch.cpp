@@ -142,8 +142,8 @@ class Watcher final : public egress::Observer {
         return;
       case Kind::kEnded:
         ending_.wait_status = status.value;
-        // The gateway can wind down while init's namespaces do.
-        return finish_network();
+        // Nothing runs in the sandbox now, so its namespaces can be freed while cordon finishes.
+        return wind_down();
       default:
         return;
     }
@@ -206,24 +206,22 @@ class Watcher final : public egress::Observer {
     return answer.fds.empty() ? sys::Fd() : std::move(answer.fds.front());
   }
 
-  void finish_network() {
-    if (std::exchange(finishing_, true)) return;
-    box_.egress->finish([this] { one_less_to_await(); });
-  }
-
   bool init_ended() {
     if (box_.gateway_status) read_statuses(box_.gateway_status);
     read_statuses(box_.init_status);
-    box_.init->wait();
-    init_reaped_ = true;
-    finish_network();
+    wind_down();
+    return false;
+  }
+
+  void wind_down() {
+    if (std::exchange(finishing_, true)) return;
+    box_.egress->finish([this] { one_less_to_await(); });
     if (hurried_ || ending_.timed_out || ending_.failure) hurry();
     relays_.write.reset();
     on_readable(relays_.read.get(), [this] {
       one_less_to_await();
       return false;
     });
-    return false;
   }
 
   void one_less_to_await() {
@@ -233,7 +231,7 @@ class Watcher final : public egress::Observer {
   /// A reader that has stalled must not keep cordon from ending when it was told to.
   void hurry() {
     hurried_ = true;
-    if (!init_reaped_) return;
+    if (!finishing_) return;
     deadline_.expires_after(kDrainWhenHurried);
     deadline_.async_wait([this](std::error_code cancelled) {
       if (!cancelled) io_.stop();
@@ -254,7 +252,6 @@ class Watcher final : public egress::Observer {
   sys::Pipe relays_ = sys::make_pipe();  ///< Reaches its end when every relay of output has.
   int awaited_ = 2;                      ///< The network, and the relays.
   bool finishing_ = false;
-  bool init_reaped_ = false;
   bool hurried_ = false;
   bool asked_to_stop_ = false;
   bool retry_is_due_ = false;

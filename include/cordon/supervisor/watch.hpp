@@ -16,8 +16,8 @@ struct Ending {
   std::optional<std::string> failure;  ///< cordon's own.
 };
 
-/// The supervisor's event loop: serves the gateway and passes signals on until init has ended and
-/// the command's output has been delivered. Adds the protections that the children announce to
+/// The supervisor's event loop: serves the gateway and passes signals on until the sandbox is empty
+/// and the command's output has been delivered. Adds the protections that the children announce to
 /// `report`.
 Ending watch(const RunRequest& request, Sandbox& sandbox, Journal& journal, Report& report);
 
