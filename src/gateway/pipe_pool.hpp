@@ -10,7 +10,8 @@
 namespace cordon::gateway {
 
 /// The few pipes through which bulk content is spliced. Pipes come out of a budget that all of a
-/// user's programs share, so one is lent only while bytes are in it, and just one is kept spare.
+/// user's programs share, so one is lent only while bytes are in it, and a spare one is kept
+/// only during a burst.
 class PipePool {
  public:
   /// Nothing if all are in use, and the caller then copies.
@@ -31,9 +32,11 @@ class PipePool {
     if (is_empty) spare_ = std::move(pipe);
   }
 
+  void drop_spare() { spare_.reset(); }
+
  private:
-  static constexpr int kMaxPipes = 4;
-  static constexpr int kPipeSize = 256 << 10;
+  static constexpr int kMaxPipes = 2;
+  static constexpr int kPipeSize = 1 << 20;
 
   std::optional<sys::Pipe> spare_;
   int lent_ = 0;

@@ -132,6 +132,8 @@ Task<Flow> Stream::pass_content(Stream& to, BodyScanner& body) {
     moved = co_await std::move(moving);
     bytes_read_ += moved.count;
     body.skip(moved.count);
+    const bool goes_on = moved.count >= kBulk && body.content_ahead() > 0;
+    if (pipe && !goes_on) traffic_.pipes.drop_spare();
   }
   co_return moved.flow;
 }

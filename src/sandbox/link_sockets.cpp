@@ -85,6 +85,9 @@ sys::Fd listen_tcp(const Address& address, std::uint16_t port) {
   set_option(socket, SOL_TCP, TCP_NODELAY);
   set_option(socket, SOL_SOCKET, SO_KEEPALIVE);
   set_option(socket, SOL_TCP, TCP_KEEPIDLE, kKeepAliveSeconds);
+  // The link has no bottleneck to find, and the pacing of a host's BBR only holds it back.
+  constexpr std::string_view kUnpaced = "reno";
+  ::setsockopt(socket.get(), SOL_TCP, TCP_CONGESTION, kUnpaced.data(), kUnpaced.size());
   sys::check(::listen(socket.get(), SOMAXCONN), "listen on port " + std::to_string(port));
   return socket;
 }
