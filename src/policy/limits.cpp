@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cmath>
+#include <cstdlib>
 #include <span>
 
 #include "cordon/policy/invalid.hpp"
@@ -37,12 +38,12 @@ constexpr std::string_view kNumberSigns = "0123456789.";
 
 /// Takes a decimal number, and the spaces after it, from the front of `text`.
 std::optional<double> take_number(std::string_view& text) {
-  const std::string_view digits = text.substr(0, text.find_first_not_of(kNumberSigns));
+  const std::string digits(text.substr(0, text.find_first_not_of(kNumberSigns)));
   text = trimmed(text.substr(digits.size()));
-  double value = 0;
-  const auto result =
-      std::from_chars(digits.begin(), digits.end(), value, std::chars_format::fixed);
-  if (result.ec != std::errc{} || result.ptr != digits.end()) return std::nullopt;
+  // from_chars would have every launch load libm. cordon stays in the C locale.
+  char* end = nullptr;
+  const double value = std::strtod(digits.c_str(), &end);
+  if (digits.empty() || *end != '\0' || !std::isfinite(value)) return std::nullopt;
   return value;
 }
 
@@ -51,7 +52,7 @@ std::optional<double> scaled(std::optional<double> number, std::string_view name
                              std::span<const Unit> units) {
   const auto unit = std::ranges::find(units, name, &Unit::name);
   if (!number || unit == units.end()) return std::nullopt;
-  // Unlike round, rint is inlined, and no launch has to load libm.
+  // Unlike round, rint needs no libm.
   const double amount = std::rint(*number * static_cast<double>(unit->worth));
   if (*number > 0 && amount == 0) return std::nullopt;
   return amount;

@@ -30,8 +30,11 @@ void drop_capabilities() {
   sys::check(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "set no_new_privs");
   // libcap-ng remembers the pid of its first caller, which may be this process's parent.
   ::capng_setpid(::gettid());
-  ::capng_clear(CAPNG_SELECT_ALL);
-  if (::capng_apply(CAPNG_SELECT_ALL) != 0) sys::fail("drop capabilities");
+  // It would also parse /proc/self/status twice before touching the bounding set. The ambient set
+  // goes with the permitted one.
+  for (int capability = 0; ::prctl(PR_CAPBSET_DROP, capability) == 0;) ++capability;
+  ::capng_clear(CAPNG_SELECT_CAPS);
+  if (::capng_apply(CAPNG_SELECT_CAPS) != 0) sys::fail("drop capabilities");
   if (holds_a_capability() || ::prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) != 1) {
     throw sys::SetupError("drop capabilities", "the kernel still lists some");
   }

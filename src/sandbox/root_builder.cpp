@@ -160,6 +160,9 @@ sys::Fd RootBuilder::make_tree(const Mount& mount, std::size_t index, int place)
 }
 
 void RootBuilder::restrict(int tree, const Mount& mount) {
+  // These are made with all the attributes that they need.
+  if (mount.kind == Kind::kProc || mount.kind == Kind::kTerminals) return;
+  if (mount.kind == Kind::kPrivate && mount.executable) return;
   std::uint64_t set = MOUNT_ATTR_NOSUID;
   if (!policy::is_within(mount.path, "/dev")) set |= MOUNT_ATTR_NODEV;
   if (!mount.executable) set |= MOUNT_ATTR_NOEXEC;
