@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "cordon/config/json_value.hpp"
+#include "cordon/policy/text.hpp"
 
 namespace cordon::config {
 namespace {
@@ -58,9 +59,7 @@ std::string plain_message(std::string_view message) {
 
 /// Other spellings stay as they are, since 3.10 may be a version.
 std::string without_exponent(double value, const std::string& text) {
-  if (text.find_first_of("eE") == std::string::npos) return text;
-  char digits[512];
-  return {digits, std::to_chars(digits, std::end(digits), value, std::chars_format::fixed).ptr};
+  return text.find_first_of("eE") == std::string::npos ? text : policy::decimal_text(value);
 }
 
 }  // namespace

@@ -126,11 +126,7 @@ std::chrono::milliseconds parse_duration(std::string_view text) {
 
 std::string size_text(std::uint64_t bytes) { return in_largest_unit(bytes, kSizeUnits); }
 
-std::string cpus_text(double cpus) {
-  if (cpus == 0) return "none";
-  std::array<char, 32> buffer{};
-  return {buffer.data(), std::to_chars(buffer.data(), buffer.data() + buffer.size(), cpus).ptr};
-}
+std::string cpus_text(double cpus) { return cpus == 0 ? "none" : decimal_text(cpus); }
 
 std::string duration_text(std::chrono::milliseconds duration) {
   return in_largest_unit(static_cast<std::uint64_t>(duration.count()), kTimeUnits);

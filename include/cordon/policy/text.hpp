@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstdio>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -45,6 +46,13 @@ inline std::string in_quotes(std::string_view text) {
   std::string shown = "\"";
   for (const char c : text.substr(0, kLongest)) shown += c == '\0' ? "\\x00" : std::string(1, c);
   return shown + (text.size() > kLongest ? "...\"" : "\"");
+}
+
+/// The shortest spelling, to 15 digits. to_chars would have every launch load libm.
+inline std::string decimal_text(double value) {
+  char digits[32];
+  std::snprintf(digits, sizeof digits, "%.15g", value);
+  return digits;
 }
 
 }  // namespace cordon::policy
