@@ -66,36 +66,42 @@ bool is_library_name(std::string_view name) {
          name.ends_with(".node");
 }
 
+bool is_data_name(std::string_view name) {
+  constexpr std::string_view kEndings[] = {".py",    ".pyc", ".pyi", ".js", ".ts",   ".json",
+                                           ".md",    ".h",   ".a",   ".pm", ".pl",   ".pc",
+                                           ".cmake", ".rb",  ".rs",  ".go", ".html", ".map"};
+  return std::ranges::any_of(kEndings, [&](std::string_view end) { return name.ends_with(end); });
+}
+
 bool is_program(const std::string& path) {
-  const std::string_view name = policy::name_of(path);
-  // Opening each of these would double the time of the search.
-  for (const char* data : {".py", ".pyc", ".pyi", ".js", ".ts", ".json", ".md", ".h", ".a", ".pm",
-                           ".pl", ".pc", ".cmake", ".rb", ".rs", ".go", ".html", ".map"}) {
-    if (name.ends_with(data)) return false;
-  }
   Elf64_Ehdr header{};
   return ::access(path.c_str(), X_OK) == 0 &&
          read_elf_header(sys::open_at(AT_FDCWD, path, O_RDONLY).get(), header);
 }
 
-/// Library directories also hold helper programs, which the dynamic loader could start. Adds them
-/// to `programs`, as a whole directory where that holds no library, and says whether it found one.
-bool find_helpers(const std::string& directory, std::vector<policy::PathWish>& programs) {
-  const std::size_t before = programs.size();
+/// Library directories also hold helper programs, which the dynamic loader could start. Adds the
+/// files that might be such to `suspects`, and says whether it found a library.
+bool find_helpers(const std::string& directory, std::vector<policy::PathWish>& suspects) {
+  // A mount over the whole directory costs about as much as looking at this many files.
+  constexpr std::size_t kWorthAMount = 16;
+  const std::size_t before = suspects.size();
   bool has_library = false;
   const auto entries = sys::list_directory(directory);
+  if (!entries) suspects.push_back({Want::kNoExecute, directory});
   for (const sys::DirectoryEntry& entry : entries.value_or(std::vector<sys::DirectoryEntry>{})) {
     if (entry.type == DT_DIR) {
-      has_library |= find_helpers(join(directory, entry.name), programs);
+      has_library |= find_helpers(join(directory, entry.name), suspects);
     } else if (entry.type == DT_REG && is_library_name(entry.name)) {
       has_library = true;
-    } else if (entry.type == DT_REG && is_program(join(directory, entry.name))) {
-      programs.push_back({Want::kNoExecute, join(directory, entry.name), false});
+    } else if (entry.type == DT_REG && !is_data_name(entry.name)) {
+      suspects.push_back({Want::kNoExecute, join(directory, entry.name), false});
     }
   }
-  if (!has_library && programs.size() > before) {
-    programs.resize(before);
-    programs.push_back({Want::kNoExecute, directory});
+  const auto found = std::span(suspects).subspan(before);
+  if (!has_library &&
+      (found.size() > kWorthAMount || std::ranges::any_of(found, &policy::PathWish::directory))) {
+    suspects.resize(before);
+    suspects.push_back({Want::kNoExecute, directory});
   }
   return has_library;
 }
@@ -140,7 +146,9 @@ void allow_libraries(Survey& survey, const std::vector<std::string>& programs) {
     std::vector<policy::PathWish> helpers;
     if (!find_helpers(directory, helpers)) continue;
     survey.add({Want::kExecute, directory});
-    for (policy::PathWish& helper : helpers) survey.add(std::move(helper));
+    for (policy::PathWish& helper : helpers) {
+      if (helper.directory || is_program(helper.path)) survey.add(std::move(helper));
+    }
   }
 }
 
