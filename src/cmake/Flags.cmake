@@ -28,7 +28,8 @@ if(CORDON_PACKS_RELOCATIONS)
 endif()
 
 if(CORDON_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  # The vptr check opens a pipe, and so reports false faults in tests that run out of descriptors.
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
 elseif(CORDON_STATIC_LIBS)
   add_link_options(-static-libstdc++ -static-libgcc)

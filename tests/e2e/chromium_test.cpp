@@ -1,5 +1,6 @@
 // Debian's Chromium, with its own sandbox on.
 
+#include <algorithm>
 #include <filesystem>
 
 #include "lab/lab.hpp"

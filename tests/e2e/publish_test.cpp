@@ -67,7 +67,7 @@ TEST_P(Publish, SaysWhenNoNamedPeerCanReachLoopback) {
 TEST_P(Publish, AHalfClosedUploadGetsItsReply) {
   const Process run = serve({"-p", "9000:5004"}, "TCP4-LISTEN:5004", "wc -c");
   Connection connection = dial("127.0.0.1", 9000);
-  ASSERT_TRUE(connection.write(std::string(20'000'000, 'x')));
+  ASSERT_TRUE(connection.write(std::string().append(20'000'000, 'x')));
   connection.close_write();
   EXPECT_EQ(connection.read_to_end(), "20000000\n");
 }

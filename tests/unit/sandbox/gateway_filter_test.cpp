@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -33,7 +34,9 @@ int error_of(const std::function<long(int)>& call, bool filtered) {
   const sys::Fd socket(::socket(AF_INET, SOCK_STREAM, 0));
   const auto body = [&] {
     if (filtered) load_filter(shipped_filter(ShippedFilter::kGateway));
-    return call(socket.get()) < 0 ? errno : 0;
+    // Before _exit a sanitizer makes calls that the filter refuses, and then exits with 1, as EPERM
+    // is.
+    return static_cast<int>(::syscall(SYS_exit_group, call(socket.get()) < 0 ? errno : 0));
   };
   return sys::exit_code_of(sys::Child::start(body).wait());
 }
