@@ -78,6 +78,11 @@ FileSystem::FileSystem(Caller caller, World::Tmp tmp)
   check(::unshare(CLONE_NEWNS), "create a mount namespace");
   mount_etc(caller);
   mount_tmpfs("/run");
+  // Squid keeps files of fixed names here, and leaves them when it is killed.
+  if (fs::is_directory("/dev/shm")) {
+    mount_tmpfs("/dev/shm");
+    check(::chmod("/dev/shm", 01777), "open /dev/shm to every user");
+  }
   mount_from_disk("scratch", kScratch, 0755);
   if (tmp == World::Tmp::kPrivate) {
     // Whichever of the two holds the disk directory is covered last.
