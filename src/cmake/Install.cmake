@@ -15,13 +15,10 @@ install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
 # The binary writes its own completions, from the table that it parses flags with.
 function(cordon_install_completions shell directory name)
-  install(CODE "
-    execute_process(COMMAND \"$<TARGET_FILE:cordon>\" completions ${shell}
-                    OUTPUT_FILE \"${PROJECT_BINARY_DIR}/completions.${shell}\"
-                    COMMAND_ERROR_IS_FATAL ANY)")
+  add_custom_command(TARGET cordon POST_BUILD
+                     COMMAND cordon completions ${shell} > completions.${shell} VERBATIM)
   install(FILES ${PROJECT_BINARY_DIR}/completions.${shell}
           DESTINATION ${CMAKE_INSTALL_DATADIR}/${directory} RENAME ${name})
-  install(CODE "file(REMOVE \"${PROJECT_BINARY_DIR}/completions.${shell}\")")
 endfunction()
 
 cordon_install_completions(bash bash-completion/completions cordon)
