@@ -64,8 +64,11 @@ TEST_P(Workspace, GitWorksInASubmodule) {
 TEST_P(Workspace, AWorktreeOutOfViewIsNotPruned) {
   must("git worktree add -q ../linked");
   const std::string before = must("ls -R .git/worktrees");
-  sandboxed({}, "git worktree prune; rm .git/worktrees/linked/index");
+  const std::string script = "git worktree prune; rm .git/worktrees/linked/index; echo ran";
+  EXPECT_EQ(sandboxed({}, script).out, "ran\n");
   EXPECT_EQ(must("ls -R .git/worktrees"), before);
+  sandboxed({"--rw", ".git"}, script);
+  EXPECT_FALSE(exists(".git/worktrees/linked/index"));
 }
 
 TEST_P(Workspace, AForgedPointerGrantsNothing) {
@@ -104,10 +107,14 @@ TEST_P(Workspace, ProtectedPathsCannotBeMovedOrReplaced) {
 }
 
 TEST_P(Workspace, ClosingADirectoryInOneRunDoesNotFreeItInTheNext) {
-  sandboxed({}, "chmod 000 .git");
-  sandboxed({}, "chmod 755 .git; echo bad >.git/hooks/pre-commit");
+  const std::string script = "chmod 755 .git; echo bad >.git/hooks/pre-commit; echo ran";
+  ASSERT_EQ(sandboxed({}, "chmod 000 .git").status, 0);
+  EXPECT_EQ(sandboxed({}, script).out, "ran\n");
   must("chmod 755 .git");
   EXPECT_FALSE(exists(".git/hooks/pre-commit"));
+  must("chmod 000 .git");
+  sandboxed({"--rw", ".git"}, script);
+  EXPECT_TRUE(exists(".git/hooks/pre-commit"));
 }
 
 TEST_P(Workspace, SuchAFileThatAppearsIsNamedAtTheEnd) {
