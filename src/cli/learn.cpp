@@ -7,6 +7,7 @@
 #include "cordon/config/keys.hpp"
 #include "cordon/config/profile.hpp"
 #include "cordon/config/text_file.hpp"
+#include "cordon/policy/text.hpp"
 #include "cordon/supervisor/output_file.hpp"
 #include "cordon/sys/error.hpp"
 #include "cordon/sys/file.hpp"
@@ -113,12 +114,10 @@ class Lesson {
   std::string current_text() const {
     std::error_code ignored;
     if (!fs::is_regular_file(file_->path(), ignored)) return std::string(kNewProfile);
-    // read_text refuses what no profile can be, but drops a BOM, which must stay.
-    config::read_text(file_->path(), "profile");
+    // Not read_text, which would drop a BOM.
     const auto text = sys::read_file(file_->path(), AT_FDCWD, config::kMaxFileBytes);
     if (!text) sys::fail("read --out " + path_);
-    const bool blank = text->find_first_not_of(" \t\r\n") == std::string::npos;
-    return blank ? std::string(kNewProfile) : *text;
+    return policy::trimmed(*text).empty() ? std::string(kNewProfile) : *text;
   }
 
   policy::NetworkPolicy network_of(const std::string& text) const {

@@ -1,7 +1,6 @@
 // Builds JsonValue trees from nlohmann/json's events, adding the places that its own trees lack.
 
 #include <algorithm>
-#include <charconv>
 #include <iterator>
 #include <nlohmann/json.hpp>
 #include <unordered_map>
@@ -72,6 +71,10 @@ class JsonBuilder {
       : text_(text), file_(std::make_shared<const std::string>(file)) {}
 
   JsonValue build() {
+    // The library takes a NUL for the end of its input, and would never see the rest.
+    if (const std::size_t nul = text_.find('\0'); nul != std::string_view::npos) {
+      value_at(nul).fail("not valid JSON: it holds NUL bytes, as UTF-16 does; save it as UTF-8");
+    }
     nlohmann::json::sax_parse(Reader{text_, 0, &read_}, Reader{text_, text_.size(), &read_}, this,
                               nlohmann::json::input_format_t::json, true, true);
     return std::move(root_);

@@ -128,7 +128,6 @@ TEST_F(Learn, AFileThatCannotTakeRulesStopsItBeforeTheRun) {
     EXPECT_EQ(learn("touch ran").status, 125) << text;
     EXPECT_EQ(read_file("p.json"), text);
   }
-  // The JSON parser stops at a NUL, and would never see the rest.
   write_file("p.json", std::string("{}") + '\0' + '"');
   EXPECT_CONTAINS(learn("touch ran").err, "NUL");
   write_file("p.json", "{}");

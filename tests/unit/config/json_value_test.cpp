@@ -50,6 +50,7 @@ TEST(Json, MistakesAreNamedWithTheirPlace) {
       {"{} /* open", "not valid JSON"},
       {"[\"\xe9\"]", "UTF-8"},
       {R"(["a\u0000b"])", "\\u0000"},
+      {std::string("{}\n\0{\"a\": 1}", 12), "f.json:2:1: not valid JSON: it holds NUL bytes"},
       {"[1e999]", "not valid JSON"},
       {std::string(100'000, '['), "nested more than 32 deep"},
       {"{\"" + std::string(300, 'k') + "\": 1}", "longer than 256 bytes"},
