@@ -94,10 +94,11 @@ job::JobResult launch_job(const Arguments& arguments, job::Log& log,
   }
   if (reports) attempt(result, log, [&] { reports->write(result); });
   if (terms.sections && !result.steps.empty()) {
-    for (const std::string& line : job::to_table(result)) log.say(line);
+    for (const std::string& line : job::to_table(result)) log.say_masked(line);
     const auto was_refused = [](const job::StepResult& step) { return !step.refusals.empty(); };
     if (!arguments.has("--quiet") && std::ranges::any_of(result.steps, was_refused)) {
-      log.say("--allow widens every step; to widen one, add the host to its policy.network.allow");
+      log.say_masked(
+          "--allow widens every step; to widen one, add the host to its policy.network.allow");
     }
   }
   return result;

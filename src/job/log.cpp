@@ -41,6 +41,8 @@ std::string github_data(std::string_view text) {
   return data;
 }
 
+std::string as_text(std::string_view text) { return Defuser().feed(sys::printable(text)); }
+
 }  // namespace
 
 CiSystem detect_ci_system() {
@@ -63,11 +65,12 @@ void Log::mask_with(const Masker& masker) {
 void Log::open_section(std::string_view title) {
   ++sections_;
   if (system_ == CiSystem::kNone) {
-    say("--- " + std::string(title));
+    say_masked("--- " + masked(title));
   } else if (system_ == CiSystem::kGitHub) {
-    deliver(STDOUT_FILENO, "::group::" + github_data(as_text(title)) + '\n');
+    deliver(STDOUT_FILENO, "::group::" + github_data(as_text(masked(title))) + '\n');
   } else {
-    deliver(STDOUT_FILENO, gitlab_marker("start", "[collapsed=true]") + as_text(title) + '\n');
+    deliver(STDOUT_FILENO,
+            gitlab_marker("start", "[collapsed=true]") + as_text(masked(title)) + '\n');
   }
 }
 
@@ -88,21 +91,23 @@ void Log::flush() {
   }
 }
 
-void Log::say(std::string_view text) {
+void Log::say(std::string_view text) { say_masked(masked(text)); }
+
+void Log::say_masked(std::string_view text) {
   deliver(merged_ ? STDOUT_FILENO : STDERR_FILENO, sys::message_line(as_text(text)) + '\n');
 }
 
 std::string Log::take_tail() {
-  const std::string tail = outlets_[kOut].masker.mask(without_colours(std::exchange(tail_, {})));
+  const std::string tail = masked(without_colours(std::exchange(tail_, {})));
   return tail.substr(tail.size() - std::min(tail.size(), kTailSize));
 }
 
-void Log::emit(Outlet& outlet, std::string_view masked) {
-  if (masked.empty()) return;
+void Log::emit(Outlet& outlet, std::string_view shown) {
+  if (shown.empty()) return;
   if (tail_.size() > 2 * kTailSize) tail_.erase(0, tail_.size() - kTailSize);
-  tail_ += masked;
-  outlet.mid_line = masked.back() != '\n';
-  deliver(outlet.fd, outlet.defuser.feed(masked));
+  tail_ += shown;
+  outlet.mid_line = shown.back() != '\n';
+  deliver(outlet.fd, outlet.defuser.feed(shown));
 }
 
 /// A reader that stalls holds the step up, as in any pipeline, but not the job's cancellation.
@@ -118,10 +123,6 @@ void Log::deliver(int fd, std::string_view bytes) {
     if (!sys::write_all(fd, piece)) return;
     bytes.remove_prefix(piece.size());
   }
-}
-
-std::string Log::as_text(std::string_view text) const {
-  return Defuser().feed(sys::printable(outlets_[kOut].masker.mask(text)));
 }
 
 std::string Log::gitlab_marker(std::string_view kind, std::string_view options) const {

@@ -1,5 +1,6 @@
 #include "step_report.hpp"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 namespace cordon::job {
@@ -7,10 +8,15 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+/// Their values are fixed words that programs match on, and never the step's text.
+constexpr std::string_view kCodeKeys[] = {"outcome", "verdict", "reason", "enforcedBy"};
+
 void mask_strings(Json& value, const Masker& masker) {  // NOLINT(misc-no-recursion)
   if (value.is_string()) value = masker.mask(value.get<std::string>());
   if (!value.is_structured()) return;
-  for (Json& member : value) mask_strings(member, masker);
+  for (const auto& member : value.items()) {
+    if (std::ranges::count(kCodeKeys, member.key()) == 0) mask_strings(member.value(), masker);
+  }
 }
 
 std::string problem_of(const supervisor::Report& report) {
@@ -35,9 +41,8 @@ std::string pack_report(const supervisor::Report& report, const Masker& masker) 
   Json refusals = Json::array();
   for (const supervisor::NetworkEntry& entry : report.network) {
     if (policy::verdict_of(entry.reason) != policy::Verdict::kDenied) continue;
-    const policy::Destination& target = entry.destination;
-    const std::string text = target.port == 0 ? policy::host_text(target.host) : target.text();
-    refusals.push_back({masker.mask(text), policy::code_of(entry.reason), entry.count});
+    refusals.push_back(
+        {masker.mask(entry.destination.text()), policy::code_of(entry.reason), entry.count});
   }
   Json whole = Json::parse(supervisor::to_json(report));
   mask_strings(whole, masker);

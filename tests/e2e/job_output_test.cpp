@@ -39,6 +39,20 @@ printf 'Tok3n'; sleep 0.1; echo 'Value'; echo "$API_TOKEN $PLAIN"; curl -s "http
   }
 }
 
+TEST_F(JobOutput, AShortSecretLeavesCordonsOwnWordsAlone) {
+  const Result result = job(
+      steps(R"({"name": "test", "run": "echo $A; curl -s new.x/ || :", "secrets": ["A", "B"]})"),
+      {}, {.env = {{"A", "e"}, {"B", "T"}}});
+  EXPECT_EQ(result.out, "***\n") << result;
+  EXPECT_CONTAINS(result.err, "cordon: STEP    RESULT  TIME ");
+  EXPECT_CONTAINS(result.err, "cordon: t***st  passed  ");
+  EXPECT_CONTAINS(result.err, "  n***w.x\ncordon: job ci.json: passed\n");
+  const Json run = report()["steps"][0]["report"];
+  EXPECT_EQ(run["outcome"], "exited");
+  EXPECT_EQ(run["network"][0]["reason"], "not-listed");
+  EXPECT_EQ(run["network"][0]["host"], "n***w.x");
+}
+
 TEST_F(JobOutput, OnGitHubItFoldsAndCannotCommandTheRunner) {
   const std::string summary = write_file(scratch() + "/summary", "earlier");
   const Result result =

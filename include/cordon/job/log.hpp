@@ -34,6 +34,9 @@ class Log {
   void flush();
   /// One line of cordon's own.
   void say(std::string_view text);
+  /// The same, where what came from the job is masked already. Masking cordon's own words too would
+  /// garble them, and so give a short secret away.
+  void say_masked(std::string_view text);
   /// The end of what was written since the last call, masked and without colours.
   std::string take_tail();
 
@@ -45,9 +48,9 @@ class Log {
     bool mid_line = false;
   };
 
-  void emit(Outlet& outlet, std::string_view masked);
+  void emit(Outlet& outlet, std::string_view shown);
   void deliver(int fd, std::string_view bytes);
-  std::string as_text(std::string_view text) const;
+  std::string masked(std::string_view text) const { return outlets_[kOut].masker.mask(text); }
   std::string gitlab_marker(std::string_view kind, std::string_view options) const;
 
   CiSystem system_;
