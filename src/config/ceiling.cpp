@@ -7,22 +7,17 @@
 #include "cordon/config/keys.hpp"
 #include "cordon/policy/default_limits.hpp"
 #include "cordon/policy/invalid.hpp"
+#include "cordon/policy/variable_name.hpp"
 
 namespace cordon::config {
 namespace {
 
 using Filter = policy::SeccompPolicy::Kind;
 
-/// Whether `pattern` matches every name that `asked` does. Both may end in *.
-bool covers_name(std::string_view pattern, std::string_view asked) {
-  return pattern.ends_with('*') ? asked.starts_with(pattern.substr(0, pattern.size() - 1))
-                                : pattern == asked;
-}
-
 bool passes(const Layer& grants, const std::string& name) {
   return (grants.pass_all && grants.pass_all->value) ||
          std::ranges::any_of(grants.pass,
-                             [&](const auto& g) { return covers_name(g.value, name); });
+                             [&](const auto& g) { return policy::covers_name(g.value, name); });
 }
 
 void bound_env(Layer& request, const Ceiling& ceiling, const Surroundings& here) {
@@ -31,8 +26,7 @@ void bound_env(Layer& request, const Ceiling& ceiling, const Surroundings& here)
     refuse(ceiling, "all", "", request.pass_all->origin);
   }
   for (const Setting<std::string>& name : request.pass) {
-    const auto covers = [&](const std::string& usual) { return covers_name(usual, name.value); };
-    if (!passes(grants, name.value) && std::ranges::none_of(here.defaults.pass_variables, covers)) {
+    if (!passes(grants, name.value) && !policy::always_passes(here.defaults, name.value)) {
       refuse(ceiling, "pass", name.value, name.origin);
     }
   }

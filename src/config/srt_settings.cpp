@@ -1,12 +1,10 @@
 #include "cordon/config/srt_settings.hpp"
 
-#include <fnmatch.h>
-#include <strings.h>
-
 #include <algorithm>
 #include <set>
 
 #include "cordon/config/srt_files.hpp"
+#include "cordon/policy/variable_name.hpp"
 
 namespace cordon::config {
 namespace {
@@ -121,11 +119,8 @@ class SrtReader {
       return;
     }
     for (const auto& [name, value] : here_.environment) {
-      const auto is_it = [&name = name](const std::string& proxy) {
-        return ::strcasecmp(proxy.c_str(), name.c_str()) == 0;
-      };
       if (!withheld.contains(name) && !name.ends_with('*') &&
-          std::ranges::none_of(here_.defaults.proxy_variables, is_it)) {
+          !policy::is_proxy_variable(here_.defaults, name)) {
         layer_.pass.push_back({name, settings.origin()});
       }
     }
@@ -150,8 +145,7 @@ class SrtReader {
   }
 
   const std::string& withholdable(const JsonValue& name) const {
-    for (const std::string& usual : here_.defaults.pass_variables) {
-      if (::fnmatch(usual.c_str(), name.string().c_str(), 0) != 0) continue;
+    if (policy::always_passes(here_.defaults, name.string())) {
       name.fail("cordon always passes " + name.string() + "; unset it before you start cordon");
     }
     return name.string();

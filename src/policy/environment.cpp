@@ -1,24 +1,15 @@
 #include "cordon/policy/environment.hpp"
 
-#include <strings.h>
-
 #include <algorithm>
-#include <span>
+
+#include "cordon/policy/variable_name.hpp"
 
 namespace cordon::policy {
 namespace {
 
-bool is_listed(std::span<const std::string> patterns, std::string_view name) {
-  return std::ranges::any_of(patterns, [&](std::string_view pattern) {
-    return pattern.ends_with('*') ? name.starts_with(pattern.substr(0, pattern.size() - 1))
-                                  : name == pattern;
-  });
-}
-
-bool is_proxy_variable(const Defaults& defaults, const std::string& name) {
-  return std::ranges::any_of(defaults.proxy_variables, [&](const std::string& proxy) {
-    return ::strcasecmp(proxy.c_str(), name.c_str()) == 0;
-  });
+bool is_listed(const EnvPolicy& env, std::string_view name) {
+  return std::ranges::any_of(env.pass,
+                             [&](std::string_view pattern) { return covers_name(pattern, name); });
 }
 
 void offer_proxies(const NetworkPolicy& network, Environment& environment) {
@@ -41,7 +32,7 @@ Environment command_environment(const Policy& policy, const Defaults& defaults,
   for (const auto& [name, value] : caller) {
     // The caller's proxy can't be reached from inside, and its URL may hold a password.
     if (policy.network.mode != NetworkMode::kHost && is_proxy_variable(defaults, name)) continue;
-    if (is_listed(policy.env.pass, name) || is_listed(defaults.pass_variables, name)) {
+    if (is_listed(policy.env, name) || always_passes(defaults, name)) {
       result[name] = value;
     } else if (policy.env.pass_all) {
       // The caller's temporary directory isn't in view.
