@@ -1,4 +1,4 @@
-#include <sys/stat.h>
+#include <filesystem>
 
 #include "cordon/config/text_file.hpp"
 #include "job_launch.hpp"
@@ -7,13 +7,11 @@ namespace cordon::cli {
 namespace {
 
 void refuse_reports_over(const std::string& job_file, const Arguments& arguments) {
-  struct stat job{};
-  if (::stat(job_file.c_str(), &job) != 0 || !S_ISREG(job.st_mode)) return;
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(job_file, ignored)) return;
   for (const char* flag : {"--report", "--junit", "--summary"}) {
     const auto path = arguments.last(flag);
-    struct stat report{};
-    if (path && ::stat(path->c_str(), &report) == 0 && report.st_dev == job.st_dev &&
-        report.st_ino == job.st_ino) {
+    if (path && std::filesystem::equivalent(*path, job_file, ignored)) {
       throw policy::Invalid(std::string(flag) + " would overwrite the job file; name another file");
     }
   }
@@ -34,7 +32,6 @@ int run_job(const Arguments& arguments) {
         job.select(arguments.all("--step"));
         return job;
       });
-
   return result.exit_code;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "cordon/cli/launch.hpp"
 #include "cordon/cli/policy_flags.hpp"
 
 namespace cordon::cli {
@@ -32,17 +33,11 @@ job::Reports::Paths report_paths(const Arguments& arguments) {
 }
 
 job::Terms terms_of(const Arguments& arguments) {
-  using supervisor::Verbosity;
-  if (arguments.has("--quiet") && arguments.has("--verbose")) {
-    throw policy::Invalid("--quiet and --verbose contradict each other; keep one");
-  }
   PolicySources sources = PolicySources::from(arguments);
   return {.surroundings = std::move(sources.surroundings),
           .layers = std::move(sources.layers),
           .ceilings = std::move(sources.ceilings),
-          .verbosity = arguments.has("--verbose") ? Verbosity::kVerbose
-                       : arguments.has("--quiet") ? Verbosity::kQuiet
-                                                  : Verbosity::kNormal,
+          .verbosity = verbosity_of(arguments),
           .fail_on_denied = arguments.has("--fail-on-denied")};
 }
 
@@ -74,10 +69,9 @@ job::JobResult launch_job(const Arguments& arguments, job::Log& log,
   std::optional<job::Job> job;
 
   attempt(result, log, [&] {
-    terms.surroundings =
-        config::Surroundings::current();  // For the reports, should a flag be invalid.
+    // For the reports, should a flag be invalid.
+    terms.surroundings = config::Surroundings::current();
     terms = terms_of(arguments);
-
     job = prepare(terms);
     result.name = job->name;
   });

@@ -4,11 +4,11 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <charconv>
 #include <exception>
 #include <filesystem>
 
 #include "cordon/policy/invalid.hpp"
+#include "cordon/policy/text.hpp"
 #include "cordon/supervisor/output_file.hpp"
 #include "cordon/sys/file.hpp"
 #include "cordon/sys/message.hpp"
@@ -42,22 +42,12 @@ void require_open(int fd, const std::string& flag) {
 std::optional<int> lifeline_of(const Arguments& arguments) {
   const std::optional<std::string> text = arguments.last("--lifeline");
   if (!text) return std::nullopt;
-  int fd = 0;
-  const auto [end, error] = std::from_chars(text->data(), text->data() + text->size(), fd);
-  if (error != std::errc() || *end != '\0' || fd < 3) {
+  const int fd = policy::whole_number<int>(*text).value_or(-1);
+  if (fd < 3) {
     throw Invalid("--lifeline: \"" + *text + "\" is not valid; name a descriptor from 3 up");
   }
   require_open(fd, "--lifeline");
   return fd;
-}
-
-supervisor::Verbosity verbosity_of(const Arguments& arguments) {
-  if (arguments.has("--quiet") && arguments.has("--verbose")) {
-    throw Invalid("--quiet and --verbose contradict each other; keep one");
-  }
-  if (arguments.has("--quiet")) return supervisor::Verbosity::kQuiet;
-  return arguments.has("--verbose") ? supervisor::Verbosity::kVerbose
-                                    : supervisor::Verbosity::kNormal;
 }
 
 /// Two outputs may share a device, such as /dev/null.
@@ -155,6 +145,15 @@ class Launch {
 }  // namespace
 
 std::vector<Flag> launch_flags() { return {std::begin(kFlags), std::end(kFlags)}; }
+
+supervisor::Verbosity verbosity_of(const Arguments& arguments) {
+  if (arguments.has("--quiet") && arguments.has("--verbose")) {
+    throw Invalid("--quiet and --verbose contradict each other; keep one");
+  }
+  if (arguments.has("--quiet")) return supervisor::Verbosity::kQuiet;
+  return arguments.has("--verbose") ? supervisor::Verbosity::kVerbose
+                                    : supervisor::Verbosity::kNormal;
+}
 
 supervisor::Report launch(const Arguments& arguments, const LaunchHooks& hooks) {
   return Launch(arguments, hooks).run();

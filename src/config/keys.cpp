@@ -1,7 +1,6 @@
 #include "cordon/config/keys.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <climits>
 #include <filesystem>
 #include <utility>
@@ -11,12 +10,14 @@
 #include "cordon/config/suggestion.hpp"
 #include "cordon/config/text_file.hpp"
 #include "cordon/config/variables.hpp"
+#include "cordon/policy/text.hpp"
 
 namespace cordon::config {
 namespace {
 
 using policy::Invalid;
 using policy::RuleKind;
+using policy::whole_number;
 using Shape = Key::Shape;
 
 // In the order of their enumerations.
@@ -40,13 +41,6 @@ Choice choose(const std::string& text, std::span<const std::string_view> words,
   return static_cast<Choice>(word - words.begin());
 }
 
-std::optional<std::uint32_t> parse_number(std::string_view text) {
-  std::uint32_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return number;
-}
-
 policy::NetworkMode parse_mode(const std::string& text) {
   return choose<policy::NetworkMode>(text, kModes);
 }
@@ -68,7 +62,7 @@ policy::Prefix parse_prefix(const std::string& text) {
   if (const auto prefix = policy::Prefix::parse(text)) return *prefix;
   const std::size_t slash = text.find('/');
   const auto base = policy::Address::parse(text.substr(0, slash));
-  const auto length = parse_number(text.substr(slash + 1));
+  const auto length = whole_number<std::uint32_t>(text.substr(slash + 1));
   if (base && length && std::cmp_less(*length, +policy::Prefix::of(*base).length)) {
     throw bad_value(text, "the address has host bits past the prefix length, so write " +
                               policy::Prefix::around(*base, static_cast<int>(*length)).text() +
@@ -91,8 +85,9 @@ std::string parse_advertised(const std::string& text) {
 
 policy::UserIds parse_user(const std::string& text) {
   const std::size_t colon = text.find(':');
-  const auto uid = parse_number(text.substr(0, colon));
-  const auto gid = colon == std::string::npos ? uid : parse_number(text.substr(colon + 1));
+  const auto uid = whole_number<std::uint32_t>(text.substr(0, colon));
+  const auto gid =
+      colon == std::string::npos ? uid : whole_number<std::uint32_t>(text.substr(colon + 1));
   // To the kernel, the largest id means "leave it as it is".
   if (!uid || !gid || uid == UINT32_MAX || gid == UINT32_MAX) {
     throw bad_value(text, "write UID or UID:GID in numbers, such as 1000:1000");
@@ -104,7 +99,7 @@ policy::UserIds parse_user(const std::string& text) {
 }
 
 int parse_fd(const std::string& text) {
-  const auto fd = parse_number(text);
+  const auto fd = whole_number<std::uint32_t>(text);
   if (!fd || *fd < 3 || *fd > INT_MAX) {
     throw bad_value(text, "name a descriptor from 3 up, since 0 to 2 are always kept");
   }

@@ -1,7 +1,6 @@
 #include "cordon/config/redact.hpp"
 
-#include <algorithm>
-#include <cctype>
+#include "cordon/policy/text.hpp"
 
 namespace cordon::config {
 namespace {
@@ -25,11 +24,10 @@ std::string redact_url(std::string_view url) {
 }
 
 std::string redact_variable(std::string_view name, std::string_view value) {
-  std::string upper(name);
-  std::ranges::transform(upper, upper.begin(), [](unsigned char c) { return std::toupper(c); });
-  for (const char* hint : {"TOKEN", "SECRET", "KEY", "PASS", "PWD", "AUTH", "CRED", "COOKIE",
-                           "SESSION", "PRIVATE", "WEBHOOK"}) {
-    if (upper.find(hint) != std::string::npos) return kRedacted;
+  const std::string lower = policy::lower_case(name);
+  for (const char* hint : {"token", "secret", "key", "pass", "pwd", "auth", "cred", "cookie",
+                           "session", "private", "webhook"}) {
+    if (lower.find(hint) != std::string::npos) return kRedacted;
   }
   return value.find("://") == std::string_view::npos ? std::string(value) : redact_url(value);
 }

@@ -1,6 +1,7 @@
 #include "cordon/job/gitlab.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <nlohmann/json.hpp>
 
 #include "cordon/policy/invalid.hpp"
@@ -15,10 +16,6 @@ using policy::RuleKind;
 
 /// The runner puts this before the name of each of the job's variables.
 constexpr std::string_view kJobPrefix = "CUSTOM_ENV_";
-
-bool grants(const Rule& rule) {
-  return rule.kind != RuleKind::kDeny && rule.kind != RuleKind::kUpstreamResolves;
-}
 
 /// A merged layer still has the settings that its mode overrode. They must not come back to life
 /// under another mode.
@@ -54,10 +51,10 @@ void allow_only(Layer& layer, const std::string& value, const std::string& origi
   for (Rule& rule : wanted) {
     rule.kind = RuleKind::kAllow;
     for (const Rule& granted : layer.rules) {
-      if (grants(granted) && granted.covers(rule)) rule.kind = std::max(rule.kind, granted.kind);
+      if (granted.grants() && granted.covers(rule)) rule.kind = std::max(rule.kind, granted.kind);
     }
   }
-  std::erase_if(layer.rules, grants);
+  std::erase_if(layer.rules, std::mem_fn(&Rule::grants));
   layer.rules.insert(layer.rules.end(), wanted.begin(), wanted.end());
   layer.mode = {NetworkMode::kAllowlist, origin};
 }

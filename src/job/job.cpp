@@ -5,6 +5,7 @@
 
 #include "cordon/config/profile.hpp"
 #include "cordon/policy/path.hpp"
+#include "cordon/policy/text.hpp"
 
 namespace cordon::job {
 namespace {
@@ -15,7 +16,7 @@ constexpr std::size_t kMaxSteps = 200;
 constexpr std::size_t kMaxCaches = 64;
 constexpr std::size_t kMaxNameBytes = 200;
 
-bool blank(std::string_view text) { return text.find_first_not_of(" \t\r\n") == std::string::npos; }
+bool blank(std::string_view text) { return policy::trimmed(text).empty(); }
 
 std::string name_in(const JsonValue& object, const std::string& otherwise) {
   const JsonValue* name = object.find("name");

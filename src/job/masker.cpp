@@ -1,27 +1,19 @@
 #include "cordon/job/masker.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <set>
 #include <utility>
+
+#include "cordon/policy/text.hpp"
 
 namespace cordon::job {
 namespace {
 
+using policy::trimmed;
+
 constexpr std::string_view kMask = "***";
-constexpr std::string_view kBlanks = " \t\r\n";
 /// The shorter lines of a secret, such as a JSON key file's braces, would mask ordinary output.
 constexpr std::size_t kShortestLine = 4;
-
-std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
-  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
-}
-
-std::string lower_case(std::string text) {
-  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return text;
-}
 
 /// The length of the longest ending of `text` that starts `pattern` without completing it.
 std::size_t unfinished_length(std::string_view text, std::string_view pattern) {
@@ -40,7 +32,7 @@ Masker::Masker(std::span<const std::string> secrets) {
     while (!rest.empty()) {
       const std::size_t end = std::min(rest.find('\n'), rest.size());
       const std::string line(trimmed(rest.substr(0, end)));
-      if (line.size() >= kShortestLine) patterns.insert({line, lower_case(line)});
+      if (line.size() >= kShortestLine) patterns.insert({line, policy::lower_case(line)});
       rest = trimmed(rest.substr(end));
     }
   }

@@ -36,7 +36,6 @@ class StepProcess {
               Cancellation& cancellation)
       : log_(log),
         cancellation_(cancellation),
-
         child_(sys::Child::start([&] { return supervise(request, masker); })) {
     for (sys::Pipe& pipe : output_) pipe.write.reset();
   }

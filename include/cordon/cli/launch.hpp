@@ -12,6 +12,9 @@ namespace cordon::cli {
 /// --report, --events, --lifeline, --quiet and --verbose.
 std::vector<Flag> launch_flags();
 
+/// What --quiet and --verbose say. Throws policy::Invalid.
+supervisor::Verbosity verbosity_of(const Arguments& arguments);
+
 struct LaunchHooks {
   /// May add layers, before they are held to the ceilings.
   std::function<void(PolicySources&)> before_resolving;
