@@ -1,8 +1,11 @@
 #include "cordon/policy/reason.hpp"
 
+#include <algorithm>
 #include <iterator>
 
 #include "cordon/policy/guard.hpp"
+#include "cordon/policy/hint.hpp"
+#include "cordon/policy/text.hpp"
 
 namespace cordon::policy {
 namespace {
@@ -60,7 +63,28 @@ const Wording& wording_of(Reason reason) { return kWordings[static_cast<std::siz
 
 Scope apparent_scope(const Host& host) {
   if (const auto* address = std::get_if<Address>(&host)) return scope_of(*address);
-  return std::get<HostName>(host).is_loopback() ? Scope::kLoopback : Scope::kPublic;
+  const auto& name = std::get<HostName>(host);
+  if (name.is_loopback()) return Scope::kLoopback;
+  // The public DNS has no host under these (ICANN, RFC 6762, RFC 8375), nor one without a dot.
+  constexpr std::string_view kLocalEndings[] = {".internal", ".local", ".home.arpa"};
+  const auto ends_in = [&](std::string_view ending) { return name.text().ends_with(ending); };
+  const bool local = !has(name.text(), '.') || std::ranges::any_of(kLocalEndings, ends_in);
+  return local ? Scope::kPrivate : Scope::kPublic;
+}
+
+std::optional<RuleKind> allowing_kind(const Destination& destination, Reason reason) {
+  const bool guarded =
+      reason == kPrivateAddress ||
+      (reason == kSyntheticAddress && std::holds_alternative<HostName>(destination.host));
+  if (!guarded && reason != kNotListed && reason != kPortNotListed) return std::nullopt;
+  const Scope scope = apparent_scope(destination.host);
+  if (scope == Scope::kForbidden) return std::nullopt;
+  return guarded || scope != Scope::kPublic ? RuleKind::kAllowPrivate : RuleKind::kAllow;
+}
+
+/// A look-up doesn't tell which port the command wants, and loopback has no default.
+bool needs_port(const Destination& destination) {
+  return destination.port == 0 && apparent_scope(destination.host) == Scope::kLoopback;
 }
 
 }  // namespace
@@ -83,18 +107,25 @@ std::string_view code_of(Verdict verdict) {
 std::string_view code_of(Reason reason) { return wording_of(reason).code; }
 
 std::string allowing_flag(const Destination& destination, Reason reason) {
-  const bool guarded =
-      reason == kPrivateAddress ||
-      (reason == kSyntheticAddress && std::holds_alternative<HostName>(destination.host));
-  if (!guarded && reason != kNotListed && reason != kPortNotListed) return "";
-  const Scope scope = apparent_scope(destination.host);
-  if (scope == Scope::kForbidden) return "";
-
-  std::string rule = destination.text();
-  if (destination.port == 0 && scope == Scope::kLoopback) rule += ":PORT";
+  const std::optional<RuleKind> kind = allowing_kind(destination, reason);
+  if (!kind) return "";
+  std::string rule = destination.text() + (needs_port(destination) ? ":PORT" : "");
   // Names hold nothing that a shell acts on, but brackets are a pattern.
   if (rule.starts_with('[')) rule = "'" + rule + "'";
-  return (guarded || scope != Scope::kPublic ? "--allow-private " : "--allow ") + rule;
+  return std::string(flag_of(*kind)) + " " + rule;
+}
+
+std::optional<Rule> allowing_rule(const Destination& destination, Reason reason) {
+  const std::optional<RuleKind> kind = allowing_kind(destination, reason);
+  if (!kind || needs_port(destination)) return std::nullopt;
+  Rule rule{.kind = *kind, .ports = {{destination.port, destination.port}}};
+  if (destination.port == 0) rule.ports = {{80, 80}, {443, 443}};
+  if (const auto* name = std::get_if<HostName>(&destination.host)) {
+    rule.host = *name;
+  } else {
+    rule.host = Prefix::of(std::get<Address>(destination.host));
+  }
+  return rule;
 }
 
 std::string describe(const Destination& destination, Reason reason, std::string_view detail) {
@@ -109,9 +140,10 @@ std::string describe(const Destination& destination, Reason reason, std::string_
 
   if (const std::string flag = allowing_flag(destination, reason); !flag.empty()) {
     line += "; allow it with " + flag;
-    // A look-up doesn't tell which port the command wants.
-    if (destination.port == 0 && flag.starts_with("--allow ")) {
-      line += " (for ports 80 and 443; add :PORT for another)";
+    // A refused name is never resolved, so neither its port nor its address is known yet.
+    if (destination.port == 0 && !needs_port(destination)) {
+      line += " (for ports 80 and 443; add :PORT for another";
+      line += flag.starts_with("--allow ") ? ", and use --allow-private for a private host)" : ")";
     }
   } else if (!wording.advice.empty()) {
     line.append("; ").append(wording.advice);
