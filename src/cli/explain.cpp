@@ -6,6 +6,7 @@
 
 #include "cordon/cli/commands.hpp"
 #include "cordon/cli/policy_flags.hpp"
+#include "cordon/config/ceiling.hpp"
 #include "cordon/egress/own_addresses.hpp"
 #include "cordon/policy/invalid.hpp"
 #include "cordon/sys/error.hpp"
@@ -32,6 +33,7 @@ bool take_scheme(std::string_view& text, std::string_view scheme) {
   return true;
 }
 
+/// HOST:PORT, a HOST (port 443), or an http or https URL.
 Target parse_target(std::string_view text) {
   const bool is_tls = take_scheme(text, "https://");
   std::optional<std::string> path;
@@ -69,29 +71,6 @@ std::optional<Address> resolves_to_of(const Arguments& arguments) {
   return std::get<Address>(*host);
 }
 
-int explain(const Arguments& arguments) {
-  const policy::Policy policy = PolicySources::from(arguments).resolve();
-  const policy::Judge judge(policy.network);
-  const std::optional<Address> resolves_to = resolves_to_of(arguments);
-  const bool as_json = arguments.has("--json");
-
-  std::vector<Explanation> explanations;
-  explanations.reserve(arguments.operands.size());
-  for (const std::string& target : arguments.operands) {
-    explanations.push_back(explain_target(judge, target, resolves_to));
-  }
-  for (const std::string& note : policy.notes) sys::say(note);
-  if (explanations.empty()) {
-    print(as_json ? policy_json(policy) : policy_text(policy));
-  } else {
-    print(as_json ? verdicts_json(explanations) : verdicts_text(explanations));
-  }
-  return std::ranges::all_of(explanations, &policy::Decision::allowed, &Explanation::decision) ? 0
-                                                                                               : 1;
-}
-
-}  // namespace
-
 Explanation explain_target(const policy::Judge& judge, std::string_view text,
                            const std::optional<Address>& resolves_to) {
   const Target target = parse_target(text);
@@ -113,6 +92,32 @@ Explanation explain_target(const policy::Judge& judge, std::string_view text,
   }
   return result;
 }
+
+int explain(const Arguments& arguments) {
+  const PolicySources sources = PolicySources::from(arguments);
+  const policy::Policy policy = sources.resolve();
+  const policy::Judge judge(policy.network);
+  const std::optional<Address> resolves_to = resolves_to_of(arguments);
+  const bool as_json = arguments.has("--json");
+
+  std::vector<Explanation> explanations;
+  explanations.reserve(arguments.operands.size());
+  for (const std::string& target : arguments.operands) {
+    Explanation& one = explanations.emplace_back(explain_target(judge, target, resolves_to));
+    one.ceiling =
+        config::ceiling_against_hint(one.destination, one.decision.reason, sources.ceilings);
+  }
+  for (const std::string& note : policy.notes) sys::say(note);
+  if (explanations.empty()) {
+    print(as_json ? policy_json(policy) : policy_text(policy));
+  } else {
+    print(as_json ? verdicts_json(explanations) : verdicts_text(explanations));
+  }
+  const auto is_allowed = [](const Explanation& one) { return one.decision.allowed(); };
+  return std::ranges::all_of(explanations, is_allowed) ? 0 : 1;
+}
+
+}  // namespace
 
 Command explain_command() {
   std::vector<Flag> flags = {

@@ -3,8 +3,8 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <string_view>
 
+#include "cordon/config/resolve.hpp"
 #include "cordon/policy/judge.hpp"
 #include "cordon/policy/policy.hpp"
 
@@ -15,11 +15,8 @@ struct Explanation {
   std::optional<policy::Address> address;  ///< What it was judged at, if that is known.
   policy::Decision decision;
   bool delegated = false;
+  const config::Ceiling* ceiling = nullptr;  ///< One that refuses the flag which would allow it.
 };
-
-/// `target` is HOST:PORT, a HOST (port 443) or an http or https URL. Throws policy::Invalid.
-Explanation explain_target(const policy::Judge& judge, std::string_view target,
-                           const std::optional<policy::Address>& resolves_to);
 
 std::string verdicts_text(std::span<const Explanation> explanations);
 std::string verdicts_json(std::span<const Explanation> explanations);

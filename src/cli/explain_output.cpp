@@ -49,7 +49,9 @@ std::string verdict_line(const Explanation& explanation) {
     line += (&path == decision.paths.data() ? "; only plain HTTP under " : " or ") + path;
   }
   const std::string flag = allowing_flag(explanation.destination, decision.reason);
-  return flag.empty() ? line : line + "; allow it with " + flag;
+  if (flag.empty()) return line;
+  if (explanation.ceiling == nullptr) return line + "; allow it with " + flag;
+  return line + "; " + flag + " is more than " + explanation.ceiling->name + " grants";
 }
 
 Json verdict_json(const Explanation& explanation) {
@@ -67,7 +69,7 @@ Json verdict_json(const Explanation& explanation) {
   if (!decision.paths.empty()) json["paths"] = decision.paths;
   if (explanation.delegated) json["delegated"] = true;
   const std::string flag = allowing_flag(explanation.destination, decision.reason);
-  if (!flag.empty()) json["allowWith"] = flag;
+  if (!flag.empty() && explanation.ceiling == nullptr) json["allowWith"] = flag;
   return json;
 }
 

@@ -53,6 +53,19 @@ void attempt(job::JobResult& result, job::Log& log, const std::function<void()>&
   }
 }
 
+void sum_up(const job::JobResult& result, const job::Terms& terms, job::Log& log) {
+  for (const std::string& line : job::to_table(result)) log.say_masked(line);
+  const auto was_refused = [](const job::StepResult& step) { return !step.refusals.empty(); };
+  if (terms.verbosity == supervisor::Verbosity::kQuiet ||
+      std::ranges::none_of(result.steps, was_refused))
+    return;
+  std::string advice =
+      "--allow widens every step; to widen one, add the host to its policy.network.allow";
+  for (const config::Ceiling& ceiling : terms.ceilings)
+    advice += "; " + ceiling.name + " must grant it too";
+  log.say_masked(advice);
+}
+
 }  // namespace
 
 std::vector<Flag> job_flags(std::vector<Flag> own) {
@@ -87,14 +100,7 @@ job::JobResult launch_job(const Arguments& arguments, job::Log& log,
             [&] { result = runner.emplace(*job, terms, *reports, log, cancellation).run(); });
   }
   if (reports) attempt(result, log, [&] { reports->write(result); });
-  if (terms.sections && !result.steps.empty()) {
-    for (const std::string& line : job::to_table(result)) log.say_masked(line);
-    const auto was_refused = [](const job::StepResult& step) { return !step.refusals.empty(); };
-    if (!arguments.has("--quiet") && std::ranges::any_of(result.steps, was_refused)) {
-      log.say_masked(
-          "--allow widens every step; to widen one, add the host to its policy.network.allow");
-    }
-  }
+  if (terms.sections && !result.steps.empty()) sum_up(result, terms, log);
   return result;
 }
 

@@ -1,12 +1,15 @@
 #include "cordon/cli/launch.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <exception>
 #include <filesystem>
 
+#include "cordon/config/ceiling.hpp"
 #include "cordon/policy/invalid.hpp"
 #include "cordon/policy/text.hpp"
 #include "cordon/supervisor/output_file.hpp"
@@ -20,6 +23,7 @@ using policy::Invalid;
 using supervisor::OutputFile;
 using supervisor::RunRequest;
 
+constexpr std::size_t kMaxHints = 20;
 constexpr std::string_view kOutput = "Output";
 
 constexpr Flag kFlags[] = {
@@ -56,6 +60,22 @@ bool same_file(int one, int other) {
   return sys::same_file(one, other) && ::fstat(one, &status) == 0 && !S_ISCHR(status.st_mode);
 }
 
+/// The supervisor knows nothing of ceilings, so a hint of its own may name a flag that one refuses.
+void say_futile_hints(const supervisor::Report& report,
+                      const std::vector<config::Ceiling>& ceilings) {
+  std::size_t hints = 0;
+  for (const supervisor::NetworkEntry& entry : report.network) {
+    const std::string flag = allowing_flag(entry.destination, entry.reason);
+    if (flag.empty()) continue;
+    if (++hints > kMaxHints) return;
+    const auto* ceiling = config::ceiling_against_hint(entry.destination, entry.reason, ceilings);
+    // The command may have filled a pipe that nobody reads, which must not keep cordon from ending.
+    pollfd reader{STDERR_FILENO, POLLOUT};
+    if (ceiling == nullptr || ::poll(&reader, 1, 0) != 1 || reader.revents != POLLOUT) continue;
+    sys::say(flag + " is more than " + ceiling->name + " grants; have it granted there first");
+  }
+}
+
 class Launch {
  public:
   Launch(const Arguments& arguments, const LaunchHooks& hooks)
@@ -66,6 +86,7 @@ class Launch {
     try {
       const RunRequest request = prepare();
       report = supervisor::run(request);
+      if (request.verbosity != supervisor::Verbosity::kQuiet) say_futile_hints(report, ceilings_);
     } catch (const std::exception& error) {
       sys::say(error.what());
       report = {.command = arguments_.operands, .error = error.what()};
@@ -95,6 +116,7 @@ class Launch {
                        .command = arguments_.operands,
                        .verbosity = verbosity_of(arguments_),
                        .lifeline_fd = lifeline_of(arguments_)};
+    ceilings_ = std::move(sources.ceilings);
     for (const int fd : request.policy.keep_fds) {
       require_open(fd, "--keep-fd");
       if (fd == request.lifeline_fd)
@@ -137,6 +159,7 @@ class Launch {
   const Arguments& arguments_;
   const LaunchHooks& hooks_;
   std::string workspace_;
+  std::vector<config::Ceiling> ceilings_;
   bool report_opened_ = false;
   std::optional<OutputFile> report_;
   std::optional<OutputFile> events_;

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "cordon/cli/launch.hpp"
+#include "cordon/config/ceiling.hpp"
 #include "cordon/config/keys.hpp"
 #include "cordon/config/profile.hpp"
 #include "cordon/config/text_file.hpp"
@@ -27,7 +28,7 @@ constexpr std::string_view kNewProfile =
 constexpr std::size_t kMaxListed = 20;
 
 /// Lists what the run tried in vain, and which the user may want after all.
-void say_left_out(const supervisor::Report& report) {
+void say_left_out(const supervisor::Report& report, const std::vector<config::Ceiling>& ceilings) {
   std::set<policy::Destination> said;
   for (const supervisor::NetworkEntry& entry : report.network) {
     if (verdict_of(entry.reason) == policy::Verdict::kAllowed) said.insert(entry.destination);
@@ -44,6 +45,9 @@ void say_left_out(const supervisor::Report& report) {
     if (failed) {
       unreached.push_back(start + " was never reached (" + std::string(code_of(entry.reason)) +
                           ")");
+    } else if (const auto* ceiling =
+                   config::ceiling_against_hint(entry.destination, entry.reason, ceilings)) {
+      refused.push_back(start + " is private, and more than " + ceiling->name + " grants");
     } else {
       refused.push_back(start + " is private; if you trust the command there, learn again with " +
                         flag);
@@ -91,6 +95,7 @@ class Lesson {
  private:
   void open(PolicySources& sources) {
     here_ = sources.surroundings;
+    ceilings_ = sources.ceilings;
     std::error_code ignored;
     const bool existed = fs::exists(fs::symlink_status(path_, ignored));
     file_.emplace(path_, config::workspace_of(sources.layers, here_), "--out",
@@ -145,7 +150,7 @@ class Lesson {
     network_of(text);  // Never write what wouldn't load.
     file_->replace(text);
 
-    say_left_out(report);
+    say_left_out(report, ceilings_);
     if (report.network_omitted > 0) {
       sys::say(
           "the profile may be incomplete: the run tried more destinations than a report holds");
@@ -162,6 +167,7 @@ class Lesson {
   const Arguments& arguments_;
   std::string path_;
   config::Surroundings here_;
+  std::vector<config::Ceiling> ceilings_;
   std::optional<OutputFile> file_;
   bool created_ = false;
   std::optional<policy::Judge> learning_;

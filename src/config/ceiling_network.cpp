@@ -4,6 +4,7 @@
 #include "cordon/config/ceiling.hpp"
 #include "cordon/config/keys.hpp"
 #include "cordon/config/redact.hpp"
+#include "cordon/policy/hint.hpp"
 
 namespace cordon::config {
 namespace {
@@ -18,20 +19,39 @@ int reach_of(NetworkMode mode) {
   return static_cast<int>(std::ranges::find(kWidening, mode) - kWidening);
 }
 
+NetworkMode mode_of(const Layer& layer) {
+  return layer.mode ? layer.mode->value : NetworkMode::kAllowlist;
+}
+
 /// RuleKind lists these first, from the narrowest to the widest.
 bool is_allow(RuleKind kind) { return kind <= RuleKind::kAllowPrivate; }
 
 /// A ceiling's rules, found by host, so that 10,000 are held to 10,000 without comparing all pairs.
 class GrantedRules {
  public:
-  explicit GrantedRules(const std::vector<Rule>& rules) {
-    for (const Rule& rule : rules) {
+  explicit GrantedRules(const Layer& grants) : widest_(mode_of(grants)) {
+    for (const Rule& rule : grants.rules) {
       by_host_[rule.host].push_back(&rule);
       if (std::holds_alternative<policy::Prefix>(rule.host)) continue;
       for (const policy::Prefix& block : rule.blocks()) by_host_[block].push_back(&rule);
     }
   }
 
+  bool deny(const Rule& asked) const {
+    return is_allow(asked.kind) &&
+           cover(asked, [](RuleKind kind) { return kind == RuleKind::kDeny; });
+  }
+
+  bool admit(const Rule& asked) const {
+    if (widest_ == NetworkMode::kNone || deny(asked)) return false;
+    if (widest_ == NetworkMode::kHost) return true;
+    if (widest_ == NetworkMode::kPublic && asked.kind == RuleKind::kAllow) return true;
+    return cover(asked, [&](RuleKind kind) {
+      return is_allow(asked.kind) ? is_allow(kind) && kind >= asked.kind : kind == asked.kind;
+    });
+  }
+
+ private:
   /// Whether each port range of `asked` is covered by a rule of a kind that `counts`.
   template <typename Counts>
   bool cover(const Rule& asked, Counts counts) const {
@@ -44,7 +64,6 @@ class GrantedRules {
     });
   }
 
- private:
   std::vector<const Rule*> rules_over(const policy::HostPattern& host) const {
     std::vector<const Rule*> rules;
     const auto add = [&](const policy::HostPattern& pattern) {
@@ -70,25 +89,16 @@ class GrantedRules {
     return rules;
   }
 
+  NetworkMode widest_;
   std::map<policy::HostPattern, std::vector<const Rule*>> by_host_;
 };
 
-void bound_rules(Layer& request, const Ceiling& ceiling, NetworkMode widest) {
-  const GrantedRules granted(ceiling.grants.rules);
+void bound_rules(Layer& request, const Ceiling& ceiling) {
+  const GrantedRules granted(ceiling.grants);
   for (const Rule& rule : request.rules) {
-    if (rule.kind == RuleKind::kDeny) continue;
-    if (is_allow(rule.kind) &&
-        granted.cover(rule, [](RuleKind k) { return k == RuleKind::kDeny; })) {
-      refuse(ceiling, key_of(rule.kind), rule.text(), rule.origin, "it denies that");
-    }
-    const bool by_mode = widest == NetworkMode::kHost ||
-                         (widest == NetworkMode::kPublic && rule.kind == RuleKind::kAllow);
-    const auto wide_enough = [&](RuleKind kind) {
-      return is_allow(rule.kind) ? is_allow(kind) && kind >= rule.kind : kind == rule.kind;
-    };
-    if (!by_mode && (widest == NetworkMode::kNone || !granted.cover(rule, wide_enough))) {
-      refuse(ceiling, key_of(rule.kind), rule.text(), rule.origin);
-    }
+    if (rule.kind == RuleKind::kDeny || granted.admit(rule)) continue;
+    refuse(ceiling, key_of(rule.kind), rule.text(), rule.origin,
+           granted.deny(rule) ? "it denies that" : "");
   }
   std::ranges::copy_if(ceiling.grants.rules, std::back_inserter(request.rules),
                        [](const Rule& rule) { return rule.kind == RuleKind::kDeny; });
@@ -132,13 +142,13 @@ void bound_ways_in(Layer& request, const Ceiling& ceiling) {
 void bound_network(Layer& request, const Ceiling& ceiling) {
   const Layer& grants = ceiling.grants;
   const policy::NetworkPolicy usual;
-  const NetworkMode widest = grants.mode ? grants.mode->value : usual.mode;
+  const NetworkMode widest = mode_of(grants);
   bound_single(
       request.mode, ceiling, "mode",
       [&](NetworkMode mode) { return reach_of(mode) <= reach_of(widest); },
       [](NetworkMode mode) { return word_of(mode); }, word_of(widest));
 
-  const NetworkMode asked = request.mode ? request.mode->value : usual.mode;
+  const NetworkMode asked = mode_of(request);
   if (asked == NetworkMode::kHost &&
       std::ranges::find(grants.rules, RuleKind::kDeny, &Rule::kind) != grants.rules.end()) {
     refuse(ceiling, "mode", "host", request.mode->origin, "its denies can't be enforced there");
@@ -147,11 +157,21 @@ void bound_network(Layer& request, const Ceiling& ceiling) {
   bound_ways_in(request, ceiling);
   if (asked == NetworkMode::kNone) return;
 
-  bound_rules(request, ceiling, widest);
+  bound_rules(request, ceiling);
   bound_exactly(request, ceiling, &Layer::upstream, "upstream", usual.upstream, redact_url);
   bound_exactly(request, ceiling, &Layer::synthetic_range, "syntheticRange", usual.synthetic_range,
                 std::mem_fn(&policy::Prefix::text));
   if (widest == NetworkMode::kNone) imply(request.mode, grants.mode);
+}
+
+const Ceiling* ceiling_against_hint(const policy::Destination& destination, policy::Reason reason,
+                                    const std::vector<Ceiling>& ceilings) {
+  const std::optional<Rule> rule = policy::allowing_rule(destination, reason);
+  if (!rule) return nullptr;
+  for (const Ceiling& ceiling : ceilings) {
+    if (!GrantedRules(ceiling.grants).admit(*rule)) return &ceiling;
+  }
+  return nullptr;
 }
 
 }  // namespace cordon::config

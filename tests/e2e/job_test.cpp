@@ -159,6 +159,7 @@ TEST_F(JobFlow, AReportCannotOverwriteTheJobFile) {
 TEST_F(JobFlow, AfterARefusalItSaysHowToWidenOneStep) {
   const std::string file = steps(R"({"run": "curl -s http://a.test/ || true"})");
   EXPECT_CONTAINS(job(file).err, "its policy.network.allow");
+  EXPECT_CONTAINS(job(file, {"--ceiling", write_file("c.json", "{}")}).err, "c.json must grant it");
   EXPECT_LACKS(job(file, {"--allow", "a.test"}).err, "policy.network.allow");
 }
 

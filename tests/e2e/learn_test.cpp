@@ -117,7 +117,10 @@ TEST_F(Learn, StaysUnderACeiling) {
   EXPECT_FALSE(exists("ran") || exists("p.json"));
 
   write_file("open.json", R"({"network": {"mode": "public", "deny": ["b.test"]}})");
-  learn("curl -s http://a.test/ http://b.test/", {"--ceiling", "open.json"});
+  const Result learnt = learn("curl -s http://a.test/ http://b.test/ http://private.test/",
+                              {"--ceiling", "open.json"});
+  EXPECT_CONTAINS(learnt.err, "private.test:80 is private, and more than the ceiling open.json");
+  EXPECT_EQ(arrivals().size(), 1U);
   EXPECT_EQ(network().at("allow"), json::array({"a.test:80"}));
 }
 

@@ -80,6 +80,24 @@ TEST_P(Ceiling, TheSystemsBindsFlagsProfilesAndOtherCeilings) {
   EXPECT_TRUE(arrivals().empty());
 }
 
+TEST_P(Ceiling, AHintThatItWouldRefuseSaysSo) {
+  write_file("ceiling.json", R"({"network": {"allow": ["a.test"]}})");
+  const Args bound = {"--ceiling", "ceiling.json"};
+  const std::string script = "curl -s http://a.test/ http://b.test/";
+  const Result run = sandboxed(bound, script);
+  EXPECT_CONTAINS(run.err, "--allow b.test is more than the ceiling ceiling.json grants");
+  EXPECT_EQ(count_of(run.err, "is more than"), 1) << run;
+  EXPECT_EQ(sandboxed(bound + Args{"-q"}, script).err, "");
+  EXPECT_EQ(sandboxed(bound + Args{"--allow", "a.test"}, script).out, "hello from a.test\n");
+
+  const Args explain = Args{"explain", "a.test:80", "a.test:22"} + bound;
+  EXPECT_EQ(cordon(explain).out,
+            "a.test:80: denied (not-listed); allow it with --allow a.test:80\n"
+            "a.test:22: denied (not-listed); --allow a.test:22 is more than the ceiling "
+            "ceiling.json grants\n");
+  EXPECT_EQ(count_of(cordon(explain + Args{"--json"}).out, "allowWith"), 1);
+}
+
 TEST_P(Ceiling, ItsDeniesAndHidesHoldInsideTheSandbox) {
   write_file(".env", "secret\n");
   write_file("src/main.c", "");

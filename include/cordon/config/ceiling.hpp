@@ -6,12 +6,17 @@
 #include <string_view>
 
 #include "cordon/config/resolve.hpp"
+#include "cordon/policy/reason.hpp"
 
 namespace cordon::config {
 
 /// Holds a merged request, whose paths are absolute, to one ceiling: refuses what asks for more,
 /// fills in what is unset, and adds the ceiling's restrictions. Throws policy::Invalid.
 void apply_ceiling(Layer& request, const Ceiling& ceiling, const Surroundings& surroundings);
+
+/// The first of `ceilings` that would refuse what policy::allowing_flag suggests, or null.
+const Ceiling* ceiling_against_hint(const policy::Destination& destination, policy::Reason reason,
+                                    const std::vector<Ceiling>& ceilings);
 
 // The parts of apply_ceiling.
 void bound_network(Layer& request, const Ceiling& ceiling);
