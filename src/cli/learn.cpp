@@ -151,6 +151,10 @@ class Lesson {
     file_->replace(text);
 
     say_left_out(report, ceilings_);
+    // Nothing tells of such names: the gateway reports only the look-ups that it refuses.
+    sys::say(
+        "a name that is only looked up, as by getent, is not learnt, since any rule for it opens a "
+        "port too");
     if (report.network_omitted > 0) {
       sys::say(
           "the profile may be incomplete: the run tried more destinations than a report holds");

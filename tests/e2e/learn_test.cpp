@@ -40,6 +40,16 @@ TEST_F(Learn, WritesTheSmallestProfileUnderWhichTheRunPasses) {
   EXPECT_TRUE(arrivals().empty());
 }
 
+TEST_F(Learn, SaysThatALookUpAloneIsNotLearnt) {
+  const std::string script = "getent hosts a.test";
+  const Result learnt = learn(script);
+  EXPECT_EQ(learnt.status, 0) << learnt;
+  EXPECT_CONTAINS(learnt.err, "only looked up, as by getent, is not learnt");
+  EXPECT_EQ(network().at("allow"), json::array());
+  EXPECT_CONTAINS(sandboxed({"--profile", "p.json"}, script).err, "allow it with --allow a.test");
+  EXPECT_EQ(sandboxed({"--profile", "p.json", "--allow", "a.test"}, script).status, 0);
+}
+
 TEST_F(Learn, JoinsThePortsOfOneHost) {
   const std::string host = "[" + kPublic6 + "]";
   learn("curl -gks http://" + host + "/ https://" + host +
