@@ -153,6 +153,7 @@ TEST_F(JobFlow, AReportCannotOverwriteTheJobFile) {
     EXPECT_EQ(result.status, 125) << result;
     EXPECT_CONTAINS(result.err, flag + " would overwrite the job file");
     EXPECT_EQ(read_file("ci.json"), file);
+    EXPECT_EQ(sh("cordon job " + flag + " other ci.json").status, 0);
   }
 }
 

@@ -69,6 +69,8 @@ TEST_F(Learn, ListsWhatWasRefusedOrNeverReachedAndGrantsNeither) {
   EXPECT_CONTAINS(learnt.err, "may be incomplete");
   EXPECT_EQ(network(), json({{"allow", json::array()}}));
   EXPECT_TRUE(arrivals().empty());
+  EXPECT_EQ(learn("curl -s http://private.test/", {"--allow-private", "private.test:80"}).out,
+            "hello from private.test\n");
 }
 
 TEST_F(Learn, KeepsThePrivateRulesThatTheUserGaveAndTheRunUsed) {
@@ -109,6 +111,8 @@ TEST_F(Learn, TheFilesDeniesBindTheRunAndItsGrantsDoNot) {
   EXPECT_EQ(learnt.out, "hello from a.test\n") << learnt;
   EXPECT_EQ(arrivals().size(), 1U);
   EXPECT_EQ(network().at("allow"), json::array({"a.test:80"}));
+  EXPECT_EQ(learn("curl -s http://private.test/", {"--profile", "p.json"}).out,
+            "hello from private.test\n");
 }
 
 TEST_F(Learn, TheCommandCannotWriteItsOwnProfile) {
@@ -147,6 +151,8 @@ TEST_F(Learn, AFileThatCannotTakeRulesStopsItBeforeTheRun) {
   EXPECT_EQ(learn("touch ran", {"--report", "./p.json"}).status, 125);
   EXPECT_EQ(read_file("p.json"), "{}");
   EXPECT_FALSE(exists("ran"));
+  EXPECT_EQ(learn("touch ran").status, 0);
+  EXPECT_TRUE(exists("ran"));
 }
 
 }  // namespace

@@ -124,6 +124,9 @@ TEST_P(Ceiling, ALinkThatAnEarlierRunPlantedLeadsNowhere) {
       sandboxed(bound + Args{"--ro", cache + "/out"}, "cat " + cache + "/out/notes");
   EXPECT_EQ(result.status, 125);
   EXPECT_CONTAINS(result.err, "it leads to " + home());
+  write_file(cache + "/in/notes", "cached");
+  EXPECT_EQ(sandboxed(bound + Args{"--ro", cache + "/in"}, "cat " + cache + "/in/notes").out,
+            "cached");
 }
 
 using SrtSettings = EachCaller;
@@ -161,6 +164,9 @@ TEST_P(SrtSettings, TheCurrentDirectoryIsNotWritableUnlessListed) {
   const Result result = sandboxed({"--srt-settings", "srt.json"}, "ls; touch new");
   EXPECT_EQ(result.out, "srt.json\n") << result;
   EXPECT_FALSE(exists("new"));
+  write_file("srt.json", R"({"filesystem": {"allowWrite": ["."]}})");
+  sandboxed({"--srt-settings", "srt.json"}, "touch new");
+  EXPECT_TRUE(exists("new"));
 }
 
 }  // namespace

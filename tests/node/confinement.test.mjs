@@ -70,6 +70,8 @@ test('GHSA-vjv9-7m7j-h833: a shell chains only allowed commands', async () => {
   assert.match((await sandboxExec(command, config)).stderr, /^Command rejected/);
   assert.equal((await sandboxExec(command, { ...config, allowShell: true })).stdout, 'b\n');
   assert.ok(!existsSync(join(config.cwd, 'escaped')));
+  await sandboxExec(command, { ...config, allowShell: true, allowedCommands: ['echo', 'touch'] });
+  assert.ok(existsSync(join(config.cwd, 'escaped')));
 });
 
 test('cwd and writablePaths are writable, and other files only readable', async () => {
@@ -88,7 +90,8 @@ test('the home directory is a writable cwd, without its secrets', async () => {
   const config = { cwd: homedir(), blockedPaths: ['~', '~/.ssh'] };
   assert.equal((await sandboxExec('touch made', config)).stderr, '');
   assert.ok(existsSync(join(homedir(), 'made')));
-  assert.equal((await sandboxExec('cat .ssh/key', config)).stdout, '');
+  writeFileSync(join(homedir(), 'notes'), 'open');
+  assert.equal((await sandboxExec('cat notes .ssh/key', config)).stdout, 'open');
 });
 
 test("the host's /tmp is out of view, bar a cwd there", async (t) => {

@@ -93,6 +93,9 @@ TEST_F(Profile, APlantedLinkDoesNotMoveItsWorkspace) {
   std::filesystem::create_symlink(root + "/home", root + "/work/app");
   EXPECT_TRUE(says(refusal([&] { policy_of({R"("filesystem": {"directory": "app"})"}); }),
                    "a link leads from there"));
+  std::filesystem::create_symlink("sub", root + "/work/near");
+  EXPECT_EQ(policy_of({R"("filesystem": {"directory": "near"})"}).files.directory,
+            root + "/work/sub");
 }
 
 TEST_F(Profile, NamesAreFoundInTheUsersThenTheSystemsThenTheShipped) {

@@ -63,6 +63,8 @@ TEST_F(Srt, APlantedLinkLiftsNoDeny) {
             Strings({"data"}));
   EXPECT_EQ(paths(files(R"("allowRead": ["../data"], "allowWrite": ["docs"])").read_write),
             Strings());
+  EXPECT_EQ(paths(files(R"("allowRead": ["../data"], "allowWrite": ["../data"])").read_write),
+            Strings({"data"}));
 }
 
 TEST_F(Srt, GlobsAreExpandedUnlessLiteral) {
