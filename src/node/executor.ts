@@ -10,6 +10,7 @@ import type {
   SandboxProcess,
 } from './types.js';
 import { checkArguments, checkLine } from './validator.js';
+import { withOptionNames } from './wording.js';
 import { splitWords } from './words.js';
 
 const DEFAULT_TIMEOUT_MS = 30_000;
@@ -115,7 +116,7 @@ export class SandboxExecutor {
     return {
       ...exit,
       stdout: stdout.text,
-      stderr: stderr.text || (exit.error ?? ''),
+      stderr: exit.error === undefined ? stderr.text : withOptionNames(stderr.text) || exit.error,
       truncated: stdout.truncated || stderr.truncated,
     };
   }

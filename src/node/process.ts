@@ -6,6 +6,7 @@ import { type Duplex, Readable, Writable } from 'node:stream';
 import type { Invocation } from './invocation.js';
 import { CappedText } from './output.js';
 import type { ExecuteOptions, SandboxExit, SandboxProcess, SandboxReport } from './types.js';
+import { withOptionNames } from './wording.js';
 
 const EXIT_ABORTED = 130;
 const EXIT_CORDON_FAILED = 125;
@@ -60,7 +61,7 @@ function exitFrom(report: SandboxReport): SandboxExit {
     denied: report.network.filter(({ verdict }) => verdict === 'denied'),
     timedOut: report.outcome === 'timeout',
   };
-  if (report.error) return { ...failure(`cordon: ${report.error}`), ...details };
+  if (report.error) return { ...failure(withOptionNames(`cordon: ${report.error}`)), ...details };
   return { success: report.exitCode === 0, exitCode: report.exitCode, duration: 0, ...details };
 }
 

@@ -39,12 +39,35 @@ test('without a sandbox the command never runs, and the result has the remedy', 
     assert.ok(result.error);
     assert.match(result.stderr, remedy);
   };
-  await expectFailure({ allowedHosts: ['10.0.0.5'] }, /--allow-private/);
+  await expectFailure({ allowedHosts: ['10.0.0.5'] }, /use allowedPrivateHosts/);
   await expectFailure({ writablePaths: ['missing'] }, /missing/);
+  await sandboxExec('touch control', { cwd });
+  assert.ok(existsSync(join(cwd, 'control')));
   setVariable(t, 'CORDON_BIN', '/no/such/cordon');
   await expectFailure({}, /CORDON_BIN/);
   process.env.CORDON_BIN = '/bin/true';
   await expectFailure({}, /doctor/);
+});
+
+test("an error names the package's options, and the command's own output is left alone", async () => {
+  const cases = [
+    [{ allowedHosts: ['10.0.0.5'] }, /^cordon: allowedHosts: .* use allowedPrivateHosts 10/],
+    [{ cwd: '/no/such/place' }, /cannot work in cwd \/no\/such\/place/],
+    [{ writablePaths: ['/no/such/place'] }, /writablePaths/],
+    [{ limits: { memory: 'lots' } }, /^cordon: limits\.memory: /],
+    [{ timeout: -1 }, /^cordon: timeout: /],
+    [{ env: { 'A B': '1' } }, /^cordon: env\.A B: /],
+    [{ mode: 'strict' }, /a profile's filesystem\.ro/],
+  ];
+  for (const [config, message] of cases) {
+    const { error, stderr, report } = await sandboxExec('no-such-program', config);
+    for (const text of [error, stderr]) {
+      assert.match(text, message);
+      assert.doesNotMatch(text, / --?[a-zA-Z]/, report.error);
+    }
+  }
+  const own = await sandboxExec('echo cordon: --allow >&2; false', { allowShell: true });
+  assert.equal(own.stderr, 'cordon: --allow\n');
 });
 
 test('a time-out kills the whole tree', async () => {
