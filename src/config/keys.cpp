@@ -78,7 +78,7 @@ policy::Prefix parse_synthetic_range(const std::string& text) {
 }
 
 std::string parse_advertised(const std::string& text) {
-  const auto host = policy::parse_host(text);
+  const auto host = policy::parse_host(policy::ascii_spelling(text));
   if (!host) throw bad_value(text, "write a host name or an address, with no scheme or port");
   return policy::host_text(*host);
 }
@@ -123,7 +123,7 @@ std::vector<std::string> split_at_commas(const std::string& text) {
   std::vector<std::string> items;
   for (std::size_t start = 0; start <= text.size();) {
     const std::size_t end = std::min(text.find(',', start), text.size());
-    items.push_back(text.substr(start, end - start));
+    items.emplace_back(policy::trimmed(text.substr(start, end - start)));
     start = text.find_first_not_of(' ', end + 1);
   }
   return items;

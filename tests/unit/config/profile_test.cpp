@@ -72,11 +72,18 @@ TEST_F(Profile, NumbersMayBeSpeltAsProgramsWriteThem) {
 
 TEST_F(Profile, CommasSeparateNamesButNotPaths) {
   const policy::Policy policy = policy_of({R"("env": {"pass": ["A, B"], "set": {"C": "1,2"}},
-      "filesystem": {"exec": ["git,sh", "/a,b"], "ro": ["/c,d"]})"});
+      "filesystem": {"exec": ["git ,sh", "/a,b"], "ro": ["/c,d"]})"});
   EXPECT_EQ(policy.env.pass, Strings({"A", "B"}));
   EXPECT_EQ(policy.env.set.at("C"), "1,2");
   EXPECT_EQ(policy.files.programs, Strings({"git", "sh", "/a,b"}));
   EXPECT_EQ(paths(policy.files.read_only), Strings({"/c,d"}));
+}
+
+TEST_F(Profile, TheAdvertisedHostIsSpeltAsThePublishedOne) {
+  const policy::Policy policy = policy_of(
+      {R"("network": {"publish": ["Bücher.test:0:80"], "advertiseHost": "Bücher.test"})"});
+  EXPECT_EQ(policy.network.publish.at(0).address, "xn--bcher-kva.test");
+  EXPECT_EQ(policy.network.advertise_host, "xn--bcher-kva.test");
 }
 
 TEST_F(Profile, PathsAreRelativeToTheWorkspaceAndKeepTheirLinks) {
