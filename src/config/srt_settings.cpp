@@ -34,11 +34,10 @@ std::string with_ports(const std::string& entry) {
   return "[" + entry.substr(0, slash) + "]" + entry.substr(slash) + ":*";
 }
 
-bool is_loopback(const std::string& rule) {
-  const auto host = policy::parse_host(std::string_view(rule).substr(0, rule.rfind(':')));
-  if (!host) return false;
-  const auto* address = std::get_if<policy::Address>(&*host);
-  return address != nullptr ? address->is_loopback() : policy::host_text(*host) == "localhost";
+bool is_loopback(std::string_view rule) {
+  if (rule.starts_with("*.")) rule.remove_prefix(2);
+  const auto host = policy::parse_host(rule.substr(0, rule.rfind(':')));
+  return host && std::visit([](const auto& known) { return known.is_loopback(); }, *host);
 }
 
 class SrtReader {

@@ -21,7 +21,8 @@ class Srt : public ConfigTest {
 
 TEST_F(Srt, NoPortMeansAnyPort) {
   const policy::Policy policy = read(R"("network": {
-      "allowedDomains": ["a.test", "*.b.test:443", "10.0.0.5", "[fd12::1]", "localhost"],
+      "allowedDomains": ["a.test", "*.b.test:443", "10.0.0.5", "[fd12::1]", "localhost",
+                         "app.localhost", "*.localhost"],
       "deniedDomains": ["c.test", "*:22"], "deniedResolvedAddresses": ["10.9.0.0/16", "fd99::/16"]})");
   EXPECT_EQ(rules_of(policy, RuleKind::kAllowLan),
             Strings({"a.test:*", "*.b.test:443", "10.0.0.5:*", "[fd12::1]:*"}));
