@@ -26,7 +26,7 @@ const PHRASES: readonly (readonly [string | RegExp, string])[] = [
 export function withOptionNames(text: string): string {
   return text.replace(/^cordon: .*/gm, (line) =>
     PHRASES.reduce((reworded, [phrase, option]) => reworded.replace(phrase, option), line).replace(
-      /(?<= )--[a-z-]+(?![\w=])/g,
+      /(?<=[ (])--[a-z-]+(?![\w=])/g,
       (flag) => OPTION_OF_FLAG.get(flag) ?? flag,
     ),
   );

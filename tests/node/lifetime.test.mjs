@@ -63,7 +63,7 @@ test("an error names the package's options, and the command's own output is left
     const { error, stderr, report } = await sandboxExec('no-such-program', config);
     for (const text of [error, stderr]) {
       assert.match(text, message);
-      assert.doesNotMatch(text, / --?[a-zA-Z]/, report.error);
+      assert.doesNotMatch(text, /[ (]--?[a-zA-Z]/, report.error);
     }
   }
   const own = await sandboxExec('echo cordon: --allow >&2; false', { allowShell: true });
