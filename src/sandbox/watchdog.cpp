@@ -61,6 +61,11 @@ Watchdog::Findings Watchdog::stop() {
   return findings_;
 }
 
+std::uint64_t Watchdog::memory_in_use() const {
+  return sandbox::memory_in_use(proc_.get(), scratch_.get(), take_census(proc_.get()),
+                                orders_.memory);
+}
+
 bool Watchdog::rest(Microseconds duration) {
   std::unique_lock lock(mutex_);
   return !woken_.wait_for(lock, duration, [this] { return stopping_; });
@@ -89,11 +94,9 @@ void Watchdog::patrol() {
 }
 
 Watchdog::Microseconds Watchdog::check_memory(const std::vector<Member>& members) {
-  std::uint64_t used = memory_in_use(proc_.get(), scratch_.get(), members, orders_.memory);
+  std::uint64_t used = sandbox::memory_in_use(proc_.get(), scratch_.get(), members, orders_.memory);
   // A reading isn't taken in one instant, so a fork or an exit can make pages count twice.
-  if (used > orders_.memory) {
-    used = memory_in_use(proc_.get(), scratch_.get(), take_census(proc_.get()), orders_.memory);
-  }
+  if (used > orders_.memory) used = memory_in_use();
   if (used <= orders_.memory) {
     return std::max(kShortestRest, Microseconds((orders_.memory - used) / kBytesPerMicrosecond));
   }

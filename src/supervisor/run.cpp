@@ -1,6 +1,5 @@
 #include "cordon/supervisor/run.hpp"
 
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -18,18 +17,6 @@ namespace {
 using namespace std::chrono;
 
 constexpr std::size_t kMaxPlantedLines = 10;
-
-/// Without a cgroup, the kernel knows only the largest single process.
-void record_usage(const sandbox::Consumption& consumption, Report& report) {
-  rusage usage{};
-  ::getrusage(RUSAGE_CHILDREN, &usage);
-  const auto time_of = [](timeval time) {
-    return seconds(time.tv_sec) + microseconds(time.tv_usec);
-  };
-  report.peak_memory = consumption.peak_memory.value_or(usage.ru_maxrss * 1024);
-  report.cpu_time = duration_cast<milliseconds>(
-      consumption.cpu_time.value_or(time_of(usage.ru_utime) + time_of(usage.ru_stime)));
-}
 
 std::string missing_remedy(const RunRequest& request) {
   const std::string& name = request.command.front();
@@ -97,7 +84,8 @@ void supervise(const RunRequest& request, Journal& journal, Report& report) {
   sandbox.init->wait();
   const sandbox::Consumption consumption = sandbox.limiter->finish();
   report.limits = sandbox.limiter->applied();
-  record_usage(consumption, report);
+  report.peak_memory = consumption.peak_memory;
+  report.cpu_time = duration_cast<milliseconds>(consumption.cpu_time);
   record_outcome(request, ending, consumption.out_of_memory, report);
   for (const std::string& line : consumption.notes) journal.warn(line);
   if (ending.timed_out) {

@@ -27,10 +27,10 @@ struct AppliedLimits {
   AppliedLimit pids;
 };
 
-/// What a run used, as far as its cgroup or the watchdog saw.
+/// What a run used, as far as the kernel or the watchdog saw.
 struct Consumption {
-  std::optional<std::uint64_t> peak_memory;
-  std::optional<std::chrono::microseconds> cpu_time;
+  std::uint64_t peak_memory = 0;
+  std::chrono::microseconds cpu_time{};
   bool out_of_memory = false;
   /// Each names an OOM kill or a refused fork, with the flag that raises the limit.
   std::vector<std::string> notes;
@@ -57,16 +57,18 @@ class Limiter {
   /// Blocks until the limits are in force on init, which waits for that. Returns whether it has a
   /// cgroup of its own. Throws as the constructor does.
   bool settle();
-  const AppliedLimits& applied() const;
   /// The line that says what stands in for a cgroup, if the user should know.
   std::optional<std::string> announcement() const;
 
   /// The command runs. Takes the sandbox's procfs and tmpfs, and starts the watchdog if one is due.
+  /// Default limits that need systemd get their cgroup from here on, beside the command.
   void watch(sys::Fd proc, sys::Fd scratch);
   /// In init, once the command has ended and before what it left behind is killed.
   void count_leftovers() const;
-  /// Init has ended.
+  /// Init has been reaped.
   Consumption finish();
+  /// Not between watch() and finish(), when it may be changing.
+  AppliedLimits applied() const;
 
  private:
   class State;

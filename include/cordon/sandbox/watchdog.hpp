@@ -36,6 +36,8 @@ class Watchdog {
   ~Watchdog() { stop(); }
 
   Findings stop();
+  /// An upper bound, for any thread.
+  std::uint64_t memory_in_use() const;
 
  private:
   using Clock = std::chrono::steady_clock;

@@ -15,7 +15,7 @@ class Child {
  public:
   /// Forks, into the new `namespaces` (CLONE_NEW* flags) and into `cgroup` if that is a directory's
   /// descriptor. The child exits with what `body` returns, and runs no destructor of its parent's.
-  /// No other thread may exist. Throws SetupError.
+  /// Where other threads exist, `body` must not allocate. Throws SetupError.
   static Child start(const std::function<int()>& body, std::uint64_t namespaces = 0,
                      int cgroup = -1);
 
