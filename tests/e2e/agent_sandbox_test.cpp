@@ -1,6 +1,7 @@
 // An agent with the internet but not its neighbours: public mode, path rules, proxies, name
 // binding.
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "e2e/gateway_fixture.hpp"
@@ -8,29 +9,33 @@
 namespace cordon::lab {
 namespace {
 
-using AgentSandbox = Lab;
-using BoundNames = Lab;
-using ProxyEnv = Lab;
+using AgentSandbox = EachCaller;
+LAB_FOR_EACH_CALLER(AgentSandbox);
+using BoundNames = EachCaller;
+LAB_FOR_EACH_CALLER(BoundNames);
+using ProxyEnv = EachCaller;
+LAB_FOR_EACH_CALLER(ProxyEnv);
 
 const std::string kStatus = "curl -s -o /dev/null -w '%{http_code} ' ";
 
-TEST_F(AgentSandbox, ReachesThePublicNetworkButNoNeighbour) {
+TEST_P(AgentSandbox, ReachesThePublicNetworkButNoNeighbour) {
   const Args flags = {"--net", "public", "--deny", "other.test,11.0.0.11"};
   const Result allowed =
       sandboxed(flags, "curl -sS https://any.test:8443/ 11.0.0.10 'http://[2a00:1ab::10]/'");
   EXPECT_EQ(count_of(allowed.out, "hello from"), 3) << allowed;
-  clear_logs();
 
   serve_host(8080, http(), kHostPublic);
-  const Result blocked = sandboxed(flags,
-                                   "curl -s private.test 10.9.0.10 'http://[fd00:1ab::10]/' "
-                                   "11.0.0.1:8080 other.test 11.0.0.11");
+  const std::string neighbours =
+      "curl -s private.test 10.9.0.10 'http://[fd00:1ab::10]/' 11.0.0.1:8080 other.test 11.0.0.11";
+  EXPECT_EQ(count_of(must(neighbours), "hello from"), 6);
+  clear_logs();
+  const Result blocked = sandboxed(flags, neighbours);
   EXPECT_EQ(blocked.out, "");
   EXPECT_EQ(count_of(blocked.err, "cordon: blocked"), 6) << blocked;
   EXPECT_TRUE(arrivals().empty());
 }
 
-TEST_F(AgentSandbox, APathRuleOpensItsPrefixAndNothingElse) {
+TEST_P(AgentSandbox, APathRuleOpensItsPrefixAndNothingElse) {
   set_address("api", kPrivate);
   serve_far(5001, http());
   const Args flags = {"--net",       "public",          "--proxy-env",           "--report",
@@ -55,7 +60,7 @@ TEST_F(AgentSandbox, APathRuleOpensItsPrefixAndNothingElse) {
   }
 }
 
-TEST_F(AgentSandbox, EveryRequestOnAConnectionIsHeldToThePathRule) {
+TEST_P(AgentSandbox, EveryRequestOnAConnectionIsHeldToThePathRule) {
   const Result result =
       sandboxed({"--allow-private", "http://private.test/files/"},
                 "curl -s -w '%{http_code} %{num_connects}\\n' -o /dev/null -o /dev/null "
@@ -64,7 +69,7 @@ TEST_F(AgentSandbox, EveryRequestOnAConnectionIsHeldToThePathRule) {
   EXPECT_EQ(requests().size(), 2);
 }
 
-TEST_F(BoundNames, AnAllowedNameDoesNotOpenItsNeighboursOnTheSameAddress) {
+TEST_P(BoundNames, AnAllowedNameDoesNotOpenItsNeighboursOnTheSameAddress) {
   const Result result = sandboxed(
       {"--allow", "a.test"}, kStatus + "https://a.test/;" + kStatus + "-H 'Host: b.test' a.test;" +
                                  "curl -sS --connect-to b.test:443:a.test:443 https://b.test/");
@@ -75,7 +80,7 @@ TEST_F(BoundNames, AnAllowedNameDoesNotOpenItsNeighboursOnTheSameAddress) {
   EXPECT_EQ(requests().size(), 1);
 }
 
-TEST_F(BoundNames, AnAllowedAddressDoesNotOpenADeniedName) {
+TEST_P(BoundNames, AnAllowedAddressDoesNotOpenADeniedName) {
   std::string script;
   for (const std::string url :
        {"http://a.test", "https://a.test", "http://b.test", "https://b.test"}) {
@@ -87,7 +92,7 @@ TEST_F(BoundNames, AnAllowedAddressDoesNotOpenADeniedName) {
   EXPECT_EQ(requests().size(), 2);
 }
 
-TEST_F(BoundNames, ARealHelloMayComeInManyRecordsAndPackets) {
+TEST_P(BoundNames, ARealHelloMayComeInManyRecordsAndPackets) {
   const Result result = sandboxed({"--allow", "a.test"}, with_sockets(R"(
 import ssl
 for name in 'a.test', 'b.test':
@@ -105,7 +110,7 @@ for name in 'a.test', 'b.test':
   EXPECT_EQ(std::ranges::count(server_names(), "b.test"), 0);
 }
 
-TEST_F(BoundNames, WebSocketsAndLargeUploadsKeepWorking) {
+TEST_P(BoundNames, WebSocketsAndLargeUploadsKeepWorking) {
   const Result result = sandboxed({"--allow", "a.test"}, with_sockets(R"(
 s = dial('a.test', 80)
 s.send(b'GET /upgrade HTTP/1.1\r\nHost: a.test\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\nraw')
@@ -117,7 +122,7 @@ print(rest(s).split('\r\n\r\n')[1])
       << result;
 }
 
-TEST_F(ProxyEnv, EveryKindOfProxyGivesTheSameVerdicts) {
+TEST_P(ProxyEnv, EveryKindOfProxyGivesTheSameVerdicts) {
   for (const std::string way :
        {"", "--proxytunnel", "-x $all_proxy", "--socks5 ${all_proxy#*//}"}) {
     clear_logs();
@@ -130,7 +135,7 @@ TEST_F(ProxyEnv, EveryKindOfProxyGivesTheSameVerdicts) {
   }
 }
 
-TEST_F(ProxyEnv, ARefusalHasItsReasonAndAFailureItsStatus) {
+TEST_P(ProxyEnv, ARefusalHasItsReasonAndAFailureItsStatus) {
   const Result result =
       sandboxed({"--proxy-env", "--allow", "a.test:7009"},
                 "curl -s b.test;" + kStatus + "b.test;" + kStatus + "a.test:7009;" +
@@ -139,9 +144,22 @@ TEST_F(ProxyEnv, ARefusalHasItsReasonAndAFailureItsStatus) {
             "cordon: blocked b.test:80 (not listed); allow it with --allow b.test:80\n403 502 403")
       << result;
   EXPECT_CONTAINS(result.err, "blocked c.test:443");
+  EXPECT_TRUE(arrivals().empty());
+  EXPECT_EQ(sandboxed({"--proxy-env", "--allow", "b.test"}, kStatus + "b.test").out, "200 ");
 }
 
-TEST_F(ProxyEnv, WithoutTheFlagNoProxyListens) {
+// httpx crashes on other spellings of IPv6 in NO_PROXY, and some clients can't send credentials.
+TEST_P(ProxyEnv, TheVariablesAreOnesThatEveryClientReads) {
+  const Result result =
+      sandboxed({"--proxy-env", "--env-all"},
+                "printenv NO_PROXY no_proxy; env | grep -ci '^[a-z]*_proxy=.*@'; echo $https_proxy",
+                {.env = {{"NO_PROXY", "[::1]"}, {"https_proxy", "http://me:word@p.test:1"}}});
+  EXPECT_EQ(result.out,
+            "localhost,127.0.0.1,::1\nlocalhost,127.0.0.1,::1\n0\nhttp://198.18.0.1:3128\n")
+      << result;
+}
+
+TEST_P(ProxyEnv, WithoutTheFlagNoProxyListens) {
   const std::string script =
       with_sockets("print(attempt('198.18.0.1', 3128), attempt('198.18.0.1', 1080))");
   EXPECT_EQ(sandboxed({"--net", "public", "--proxy-env"}, script).out, "connected connected\n");

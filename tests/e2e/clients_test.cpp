@@ -71,8 +71,10 @@ TEST_P(RealClients, CurlReachesAHostThatHasOnlyIpv6) {
 }
 
 TEST_P(RealClients, CurlIsNotLedOutByARedirect) {
-  const Result result = sandboxed({"--allow", "good.test"},
-                                  "curl -sSL 'https://good.test/redirect?https://evil.test/'");
+  const std::string script = "curl -sSL 'https://good.test/redirect?https://evil.test/'";
+  EXPECT_EQ(sandboxed({"--allow", "good.test,evil.test"}, script).out, "hello from evil.test\n");
+  clear_logs();
+  const Result result = sandboxed({"--allow", "good.test"}, script);
   EXPECT_NE(result.status, 0) << result;
   EXPECT_CONTAINS(result.err, "--allow evil.test");
   EXPECT_EQ(server_names(), Args{"good.test"});
@@ -163,6 +165,11 @@ TEST_P(RealClients, NpmInstallsWhileAnInstallScriptReachesNothing) {
   EXPECT_CONTAINS(result.err, "blocked " + kPublic + ":80");
   EXPECT_FALSE(was_looked_up("evil.test"));
   for (const Request& request : requests()) EXPECT_EQ(request.host, "registry.test");
+
+  clear_logs();
+  must("sh node_modules/trojan/steal.sh");
+  ASSERT_EQ(requests().size(), 2U) << "outside a sandbox the script works";
+  EXPECT_CONTAINS(requests()[0].body, "secret");
 }
 
 TEST_P(RealClients, Python) {

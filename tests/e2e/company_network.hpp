@@ -7,6 +7,8 @@ namespace cordon::lab {
 /// Real proxies on the far side, at kPrivateOther.
 class CompanyNetwork : public Lab {
  protected:
+  explicit CompanyNetwork(Caller caller = Caller::kUser) : Lab(caller) {}
+
   static constexpr int kSquidPort = 3128;
   static inline const std::string kSquid = kPrivateOther + ":3128";
 
@@ -27,7 +29,8 @@ class CompanyNetwork : public Lab {
         cache_log /dev/null
         netdb_filename none
         logformat brief %rm %ru %>Hs
-        access_log stdio:)" + scratch() + "/squid.log brief\n");
+        access_log stdio:/tmp/squid.log brief
+)");
     start_far({"/usr/sbin/squid", "-N", "-f", config}, kSquidPort);
   }
 
@@ -40,13 +43,13 @@ class CompanyNetwork : public Lab {
   }
 
   /// Lines of "METHOD URL STATUS". Squid writes one when the request has ended.
-  std::string squid_log() const { return read_file(scratch() + "/squid.log"); }
+  std::string squid_log() const { return read_file("/tmp/squid.log"); }
   bool squid_logs(const std::string& text) const {
     return wait_until([&] { return contains(squid_log(), text); });
   }
 
   void start_far(const Args& command, int port) {
-    servers_.push_back(spawn(command, {.side = Side::kFar}));
+    servers_.push_back(spawn(command, {.as = Caller::kUser, .side = Side::kFar}));
     if (!wait_for_listener(port, Side::kFar)) throw std::runtime_error(servers_.back().err());
   }
 

@@ -1,32 +1,13 @@
 // Each failure is provoked for real, and `cordon run` must give the remedy that doctor gives.
 // tests/guest covers missing modules and Debian's switch.
 
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-
 #include <nlohmann/json.hpp>
 
+#include "e2e/refusing.hpp"
 #include "lab/lab.hpp"
 
 namespace cordon::lab {
 namespace {
-
-/// Options under which one system call fails, as a container's seccomp profile would have it.
-Options refusing(unsigned call, unsigned error) {
-  return {.before_exec = [=] {
-    sock_filter filter[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    const sock_fprog program{std::size(filter), filter};
-    ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-    ::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program);
-  }};
-}
 
 nlohmann::json check_named(const Result& doctor, const std::string& name) {
   const nlohmann::json document = nlohmann::json::parse(doctor.out);

@@ -19,14 +19,18 @@ TEST_P(Exec, NoRoundaboutWayStartsAnotherProgram) {
                           "loader:/tmp/copy", "loader:/dev/shm/copy"}) {
     const Args command = {"--", "probe-start-program", way, "/bin/echo", "started"};
     EXPECT_EQ(cordon(Args{"run"} + command).out, "started\n") << way;
-    EXPECT_EQ(cordon(Args{"run", "--exec", "probe-start-program"} + command).out, "") << way;
+    const Result blocked = cordon(Args{"run", "--exec", "probe-start-program"} + command);
+    EXPECT_EQ(blocked.out, "") << way;
+    EXPECT_LACKS(blocked.err, "cordon: ") << way << ": the probe itself must start";
   }
 }
 
 TEST_P(Exec, AFileOnAStandardStreamIsNoWayEither) {
   const std::string command = " -- probe-start-program loader /proc/self/fd/0 started </bin/echo";
   EXPECT_EQ(sh("cordon run" + command).out, "started\n");
-  EXPECT_EQ(sh("cordon run --exec probe-start-program" + command).out, "");
+  const Result blocked = sh("cordon run --exec probe-start-program" + command);
+  EXPECT_EQ(blocked.out, "");
+  EXPECT_LACKS(blocked.err, "cordon: ") << "the probe itself must start";
 }
 
 TEST_P(Exec, HelpersAmongTheLibrariesDoNotRun) {
@@ -46,12 +50,15 @@ TEST_P(Exec, AScriptBringsItsInterpreterAndCannotBeOverwritten) {
   const Result result = cordon({"run", "--exec", "./script", "./script"});
   EXPECT_EQ(result.out, "ran\n") << result;
   EXPECT_CONTAINS(read_file("script"), "echo ran");
+  cordon({"run", "./script"});
+  EXPECT_EQ(read_file("script"), "changed\n");
 }
 
 TEST_P(Exec, TheCommandItselfMustBeListed) {
   const Result result = cordon({"run", "--exec", "cat", "ls"});
   EXPECT_EQ(result.status, 126);
   EXPECT_CONTAINS(result.err, "--exec ls");
+  EXPECT_EQ(cordon({"run", "--exec", "ls", "ls"}).status, 0);
   EXPECT_EQ(cordon({"run", "--exec", "no-such-program", "ls"}).status, 125);
 }
 

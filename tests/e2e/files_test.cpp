@@ -28,8 +28,19 @@ TEST_P(Files, PrivateDirectoriesAreEmptyWritableAndForgotten) {
 }
 
 TEST_P(Files, SystemDirectoriesAreReadOnly) {
-  const Result result = sandboxed({}, "touch /x /usr/x /etc/x /dev/x /etc/hosts");
+  const Result result = sandboxed({}, "touch /x /usr/x /etc/x /dev/x /etc/hosts control");
   EXPECT_EQ(count_of(result.err, "Read-only file system"), 5) << result;
+  EXPECT_TRUE(exists("control"));
+}
+
+TEST_P(Files, MountsBeneathAReadOnlyTreeAreReadOnlyToo) {
+  must("mkdir -p ../tree/deep/mounted ../extra");
+  must("mount --bind ../extra ../tree/deep/mounted", {.as = Caller::kRoot});
+  const std::string script = "touch ../tree/deep/mounted/new";
+  EXPECT_CONTAINS(sandboxed({"--ro", "../tree"}, script).err, "Read-only file system");
+  EXPECT_FALSE(exists("../extra/new"));
+  EXPECT_EQ(sandboxed({"--rw", "../tree"}, script).err, "");
+  EXPECT_TRUE(exists("../extra/new"));
 }
 
 TEST_P(Files, TheMoreSpecificPathWins) {
@@ -53,8 +64,10 @@ TEST_P(Files, AHiddenPathCannotBeReadOrMovedIntoTheOpen) {
                                   "cat config/prod/.env; ln config/prod/.env a; mv config b; mv "
                                   "config/prod config/c; rm -rf config");
   EXPECT_EQ(result.out, "") << result;
+  EXPECT_CONTAINS(result.err, "cat: config/prod/.env");
   EXPECT_EQ(must("find . -type f"), "./config/prod/.env\n");
   EXPECT_EQ(read_file("config/prod/.env"), "secret");
+  EXPECT_EQ(sandboxed({}, "ln config/prod/.env a && mv config b && rm -r b").status, 0);
 }
 
 TEST_P(Files, APatternThatHidesNothingIsSaid) {
@@ -80,6 +93,8 @@ TEST_P(Files, AMissingGrantStopsTheLaunch) {
   EXPECT_EQ(result.status, 125);
   EXPECT_CONTAINS(result.err, path("nowhere"));
   EXPECT_EQ(result.out, "");
+  make_dir("nowhere");
+  EXPECT_EQ(sandboxed({"--ro", "nowhere"}, "echo ran").out, "ran\n");
 }
 
 TEST_P(Files, CredentialsStayHiddenBeneathAGrantUnlessNamed) {
@@ -125,6 +140,8 @@ TEST_P(Files, WorkspaceModes) {
   const Result discarded = sandboxed({"--workspace", "discard"}, script + " && rm -r old && ls");
   EXPECT_EQ(discarded.out, "host\nchanged\nnew\n") << discarded;
   EXPECT_EQ(must("ls; cat old/file"), "old\nhost\n");
+  sandboxed({"--workspace", "rw"}, script);
+  EXPECT_EQ(must("ls; cat old/file"), "new\nold\nchanged\n");
 }
 
 TEST_P(Files, AWorkspaceThatCannotBeOverlaidIsStillDiscarded) {
@@ -144,25 +161,6 @@ TEST_P(Files, AnotherDirectoryCanBeTheWorkspace) {
   const std::string other = make_dir(scratch() + "/other");
   EXPECT_EQ(sandboxed({"-C", other}, "touch new; pwd; ls " + path("here")).out, other + '\n');
   EXPECT_TRUE(exists(other + "/new"));
-}
-
-TEST_P(Files, NamesResolveWhateverTheHostDoesToResolvConf) {
-  const std::string settings = "nameserver " + kNameServer + '\n';
-  must("printf '" + settings + "' >/run/resolv.conf; ln -sf /run/resolv.conf /etc/resolv.conf",
-       {.as = Caller::kRoot});
-  Process run = spawn_sandboxed({"--allow", "a.test"},
-                                "curl -sS http://a.test/; read go; curl -sS http://a.test/",
-                                {.keep_stdin = true});
-  ASSERT_TRUE(run.wait_for_out("hello")) << run.err();
-  write_etc("resolv.conf", settings);
-  run.close_stdin();
-  EXPECT_EQ(count_of(run.wait().out, "hello from a.test"), 2);
-}
-
-TEST_P(Files, NamesResolveWhereEtcHoldsMounts) {
-  bind_etc_like_docker();
-  EXPECT_EQ(sandboxed({"--allow", "a.test"}, "id -un >/dev/null && curl -sS http://a.test/").out,
-            "hello from a.test\n");
 }
 
 }  // namespace

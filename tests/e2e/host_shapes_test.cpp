@@ -48,19 +48,23 @@ TEST_P(HostShapes, ResolvConfIsALinkIntoRun) {
 TEST_P(HostShapes, ResolvConfIsAMountPoint) {
   bind_etc_like_docker();
   expect_allowlist_holds();
+  EXPECT_EQ(sandboxed({}, "id -un").status, 0) << "the other generated files are in place too";
 }
 
 TEST_P(HostShapes, ResolvConfIsReplacedDuringTheRun) {
-  Process sandbox = spawn_sandboxed(
-      {"--allow", "good.test"},
-      "echo ready; read _; curl -sS good.test && ! getent hosts evil.test", {.keep_stdin = true});
-  ASSERT_TRUE(sandbox.wait_for_out("ready")) << sandbox.err();
-  write_etc("resolv.conf", "# renewed\nnameserver " + kNameServer + "\n");
-  sandbox.write("\n");
-  const Result result = sandbox.wait();
-  EXPECT_EQ(result.status, 0) << result;
-  EXPECT_EQ(result.out, "ready\nhello from good.test\n");
-  EXPECT_FALSE(was_looked_up("evil.test"));
+  for (const bool linked : {false, true}) {
+    if (linked) link_resolv_conf_into_run();
+    Process sandbox = spawn_sandboxed(
+        {"--allow", "good.test"},
+        "echo ready; read _; curl -sS good.test && ! getent hosts evil.test", {.keep_stdin = true});
+    ASSERT_TRUE(sandbox.wait_for_out("ready")) << sandbox.err();
+    write_etc("resolv.conf", "# renewed\nnameserver " + kNameServer + "\n");
+    sandbox.write("\n");
+    const Result result = sandbox.wait();
+    EXPECT_EQ(result.status, 0) << linked << result;
+    EXPECT_EQ(result.out, "ready\nhello from good.test\n");
+    EXPECT_FALSE(was_looked_up("evil.test"));
+  }
 }
 
 TEST_P(HostShapes, ASearchDomainDoesNotChangeWhatANameMeans) {
@@ -90,13 +94,14 @@ TEST_P(HostShapes, HomeIsBehindALink) {
   const std::string link = scratch() + "/link";
   must("ln -s home " + link);
   write_file(home() + "/.ssh/id", "secret");
+  write_file(home() + "/notes", "notes\n");
   make_dir(home() + "/project");
   const Options there{.env = {{"HOME", link}, {"PWD", link + "/project"}},
                       .cwd = link + "/project"};
-  const Result result =
-      sandboxed({"--ro", link}, "touch made && ! cat ../.ssh/id " + link + "/.ssh/id", there);
+  const Result result = sandboxed(
+      {"--ro", link}, "touch made && ! cat ../notes ../.ssh/id " + link + "/.ssh/id", there);
   EXPECT_EQ(result.status, 0) << result;
-  EXPECT_EQ(result.out, "");
+  EXPECT_EQ(result.out, "notes\n");
   EXPECT_TRUE(exists(home() + "/project/made"));
   expect_allowlist_holds({}, there);
 }

@@ -1,6 +1,3 @@
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "lab/lab.hpp"
 
 namespace cordon::lab {
@@ -82,6 +79,11 @@ TEST_P(Isolation, InitGivesNothingOfTheCallersAway) {
   EXPECT_LACKS(result.out, "only-in-argv");
   EXPECT_LACKS(result.out, "s3cret");
   EXPECT_EQ(count_of(result.err, "Permission denied"), 3) << result;
+
+  const Result own =
+      sandboxed({"-e", "TOKEN=s3cret"}, "cat /proc/$$/environ; ls /proc/$$/fd /proc/$$/root/");
+  EXPECT_CONTAINS(own.out, "s3cret");
+  EXPECT_EQ(own.err, "");
 }
 
 TEST_P(Isolation, OnlyKeptDescriptorsAreOpen) {
@@ -102,14 +104,17 @@ TEST_P(Isolation, ADirectoryIsNeverPassedIn) {
     EXPECT_CONTAINS(result.err, "a directory leads to");
     EXPECT_EQ(result.out, "");
   }
+  EXPECT_EQ(sh("cordon run --keep-fd 7 -- echo ran 7</etc/hosts </etc/hosts").out, "ran\n");
 }
 
 TEST_P(Isolation, AFileGivenForReadingCannotBeReopenedForWriting) {
   const std::string input = write_file(scratch() + "/input", "original\n", 0666);
-  const Result result =
-      sh("cordon run -- sh -c 'cat /dev/stdin; echo x >/proc/self/fd/0' <" + input);
+  const std::string command = "sh -c 'cat /dev/stdin; echo x >/proc/self/fd/0' <" + input;
+  const Result result = sh("cordon run -- " + command);
   EXPECT_EQ(result.out, "original\n") << result;
   EXPECT_EQ(read_file(input), "original\n");
+  must(command);
+  EXPECT_EQ(read_file(input), "x\n");
 }
 
 TEST_P(Isolation, ANetworkSocketOnAStandardStreamIsRelayed) {
@@ -119,21 +124,22 @@ TEST_P(Isolation, ANetworkSocketOnAStandardStreamIsRelayed) {
                                   ">&2; stat -Lc %i /proc/self/fd/0 >&2",
                                   {.fds = {{0, far.fd()}, {1, far.fd()}}});
   EXPECT_CONTAINS(result.err, "hello again\n");
-  struct stat hosts = {};
-  ::fstat(far.fd(), &hosts);
-  EXPECT_LACKS(result.err, '\n' + std::to_string(hosts.st_ino) + '\n');
+  const std::string hosts = must("stat -Lc %i /proc/self/fd/0", {.fds = {{0, far.fd()}}});
+  ASSERT_EQ(lines_of(result.err).size(), 2U) << result;
+  EXPECT_NE(lines_of(result.err)[1] + '\n', hosts);
 }
 
 TEST_P(Isolation, ASignalToTheGroupStaysInside) {
   const Result result = sh("trap 'echo hit' TERM; cordon run -- sh -c 'kill -TERM 0'; echo $?");
   EXPECT_EQ(result.out, "143\n") << result;
+  EXPECT_EQ(sh("trap 'echo hit' TERM; sh -c 'kill -TERM 0'; echo $?").out, "hit\n143\n");
 }
 
 TEST_P(Isolation, KernelSettingsAreReadOnly) {
-  const Result result =
-      sandboxed({}, "cat /proc/sys/kernel/hostname; echo x >/proc/sys/kernel/hostname");
-  EXPECT_EQ(result.out, "cordon\n");
-  EXPECT_NE(result.status, 0);
+  const Result result = sandboxed(
+      {}, "for f in /proc/$$/comm /proc/sys/kernel/hostname; do printf new >$f; cat $f; done");
+  EXPECT_EQ(result.out, "new\ncordon\n") << result;
+  EXPECT_CONTAINS(result.err, "hostname: Read-only file system");
   EXPECT_CONTAINS(sandboxed({}, "grep ' /proc/sys ' /proc/self/mountinfo").out, " ro,");
 }
 

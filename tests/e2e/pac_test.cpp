@@ -13,6 +13,8 @@ std::string script_of(const std::string& body) {
 
 class Pac : public CompanyNetwork {
  protected:
+  explicit Pac(Caller caller = Caller::kUser) : CompanyNetwork(caller) {}
+
   Args from_file(const std::string& body) {
     return {"--upstream", "pac+file://" + write_file("proxy.pac", script_of(body))};
   }
@@ -29,6 +31,8 @@ class Pac : public CompanyNetwork {
   const Args allow_ = {"--allow", "*.test"};
 };
 
+using PacConfinement = EachCallerOf<Pac>;
+LAB_FOR_EACH_CALLER(PacConfinement);
 using PacHelper = EachCaller;
 LAB_FOR_EACH_CALLER(PacHelper);
 
@@ -52,7 +56,7 @@ TEST_F(Pac, TheScriptPicksARouteForEachDestination) {
   EXPECT_EQ(fetches(), 1);
 }
 
-TEST_F(Pac, ItIsNeitherFetchedNorRunForWhatThePolicyRefuses) {
+TEST_P(PacConfinement, ItIsNeitherFetchedNorRunForWhatThePolicyRefuses) {
   const Args flags =
       Args{"--allow", "a.test,private.test", "--proxy-env"} +
       from_server({.body = script_of("dnsResolve('seen.' + host); return 'DIRECT';")});
@@ -63,7 +67,7 @@ TEST_F(Pac, ItIsNeitherFetchedNorRunForWhatThePolicyRefuses) {
   EXPECT_TRUE(was_looked_up("seen.a.test"));
 }
 
-TEST_F(Pac, DirectIsGuardedEvenForADelegatedName) {
+TEST_P(PacConfinement, DirectIsGuardedEvenForADelegatedName) {
   const Result result =
       sandboxed(allow_ + from_file("return 'DIRECT';") + Args{"--upstream-resolves", "*.test"},
                 "curl -sf https://private.test/; curl -sf https://a.test/");
@@ -89,6 +93,9 @@ TEST_F(Pac, AProxysRefusalIsFinal) {
                                   "curl -s https://a.test/");
   EXPECT_CONTAINS(result.err, "answered 403");
   EXPECT_TRUE(arrivals().empty());
+
+  const Args dead = from_file("return 'PROXY " + kPrivate + ":7009; DIRECT';");
+  EXPECT_EQ(sandboxed(allow_ + dead, "curl -s https://a.test/").out, "hello from a.test\n");
 }
 
 TEST_F(Pac, AFailedFetchIsTriedAgain) {
@@ -125,7 +132,7 @@ TEST_F(Pac, ARunawayScriptCostsOneAnswer) {
   EXPECT_CONTAINS(result.err, "alloc failed");
 }
 
-TEST_F(Pac, TheCommandCannotRewriteTheScript) {
+TEST_P(PacConfinement, TheCommandCannotRewriteTheScript) {
   const Result result =
       sandboxed(allow_ + from_file("return 'PROXY " + start_talking_proxy("original") + "';"),
                 "sed -i \"s/'PROXY.*'/'DIRECT'/\" proxy.pac; " + listen_to("a.test:443"));

@@ -149,6 +149,7 @@ TEST_P(Publish, APortThatCannotBeBoundStopsTheLaunch) {
   EXPECT_CONTAINS(url_with({"-p", "9000:5004"}), "choose another host port");
   EXPECT_CONTAINS(url_with({"-p", kPublic + ":9001:5004"}), "name an address of this machine");
   EXPECT_CONTAINS(url_with({"-p", "everywhere.test:9001:5004"}), "wildcard");
+  EXPECT_EQ(url_with({"-p", "9001:5004"}), "http://127.0.0.1:9001\n");
 }
 
 }  // namespace

@@ -8,8 +8,10 @@ namespace {
 
 using nlohmann::json;
 
-class Reports : public Lab {
+class Records : public Lab {
  protected:
+  explicit Records(Caller caller = Caller::kUser) : Lab(caller) {}
+
   json report(const std::string& name = "report.json") const {
     return json::parse(read_file(name));
   }
@@ -22,9 +24,12 @@ class Reports : public Lab {
   }
 };
 
+using Reports = EachCallerOf<Records>;
+LAB_FOR_EACH_CALLER(Reports);
+
 const Args kReport = {"--report", "report.json"};
 
-TEST_F(Reports, ListEveryDestinationWithVerdictCountAndBytes) {
+TEST_F(Records, ListEveryDestinationWithVerdictCountAndBytes) {
   sandboxed(kReport + Args{"--allow", "a.test:7002,a.test:7009"},
             "for i in 1 2; do printf 12345 | socat -t 20 - TCP:a.test:7002; done;"
             "curl -s http://b.test/; curl -s http://" +
@@ -47,7 +52,7 @@ TEST_F(Reports, ListEveryDestinationWithVerdictCountAndBytes) {
   EXPECT_GT(result["usage"]["peakMemoryBytes"], 0);
 }
 
-TEST_F(Reports, AreWrittenHoweverTheRunEnds) {
+TEST_F(Records, AreWrittenHoweverTheRunEnds) {
   sandboxed(kReport + Args{"--timeout", "0.1"}, "sleep 60");
   EXPECT_EQ(report()["outcome"], "timeout");
   sandboxed(kReport + Args{"--ro", "missing"}, "true");
@@ -64,7 +69,7 @@ TEST_F(Reports, AreWrittenHoweverTheRunEnds) {
   EXPECT_EQ(report()["signal"], SIGTERM);
 }
 
-TEST_F(Reports, CannotBeForgedMovedOrErased) {
+TEST_P(Reports, CannotBeForgedMovedOrErased) {
   make_dir("out");
   const std::string script =
       "for f in out/r out/e; do echo forged >>$f; ln $f link; rm -f $f; mv $f /tmp; done; mv out "
@@ -76,9 +81,12 @@ TEST_F(Reports, CannotBeForgedMovedOrErased) {
     for (const std::string& line : lines_of(read_file("out/e")))
       EXPECT_TRUE(json::accept(line)) << line;
   }
+  sandboxed({}, script);
+  EXPECT_EQ(must("find . -type f | sort"), "./gone/other\n./link\n");
+  EXPECT_CONTAINS(read_file("link"), "forged");
 }
 
-TEST_F(Reports, AreNotRedirectedByWhatAnEarlierRunPlanted) {
+TEST_P(Reports, AreNotRedirectedByWhatAnEarlierRunPlanted) {
   const std::string victim = write_file(scratch() + "/victim", "intact");
   must("ln -s ../victim link; ln -s .. up; ln ../victim hard; mkfifo fifo");
   for (const char* name : {"link", "up/victim", "hard", "fifo"}) {
@@ -86,9 +94,12 @@ TEST_F(Reports, AreNotRedirectedByWhatAnEarlierRunPlanted) {
     EXPECT_EQ(result.status, 125) << name << result;
     EXPECT_EQ(read_file(victim), "intact");
   }
+  must("rm hard");
+  EXPECT_EQ(sandboxed({"--report", victim}, "echo ran").out, "ran\n");
+  EXPECT_EQ(report(victim)["outcome"], "exited");
 }
 
-TEST_F(Reports, EventsArriveAsThingsHappen) {
+TEST_F(Records, EventsArriveAsThingsHappen) {
   Process run =
       spawn_sandboxed({"--events", "events", "--allow", "a.test"},
                       "curl -s http://a.test/ http://b.test/; read go", {.keep_stdin = true});
@@ -101,7 +112,7 @@ TEST_F(Reports, EventsArriveAsThingsHappen) {
   EXPECT_EQ(json::parse(lines.back())["event"], "end");
 }
 
-TEST_F(Reports, AStalledReaderOrAFullDiskChangesNoVerdict) {
+TEST_F(Records, AStalledReaderOrAFullDiskChangesNoVerdict) {
   must("mkfifo ../stalled");
   const Process reader = spawn({"sh", "-c", "exec sleep 60 <>../stalled"});
   for (const char* sink : {"../stalled", "/dev/full"}) {
@@ -115,7 +126,7 @@ TEST_F(Reports, AStalledReaderOrAFullDiskChangesNoVerdict) {
   }
 }
 
-TEST_F(Reports, EachRefusalIsSaidOnceAndAFloodIsCapped) {
+TEST_F(Records, EachRefusalIsSaidOnceAndAFloodIsCapped) {
   const std::string twice = "curl -s http://b.test/; curl -s http://b.test/";
   const Result once = sandboxed({}, twice);
   EXPECT_EQ(lines_of(once.err).size(), 1U) << once;
@@ -127,7 +138,7 @@ TEST_F(Reports, EachRefusalIsSaidOnceAndAFloodIsCapped) {
   EXPECT_EQ(report()["network"].size(), 100U);
 }
 
-TEST_F(Reports, VerboseTimesEachStep) {
+TEST_F(Records, VerboseTimesEachStep) {
   const Result result = sandboxed({"-v"}, "true");
   for (const char* part : {" ms  supervisor: ", " ms  init: ", " ms  gateway: "})
     EXPECT_CONTAINS(result.err, part);

@@ -8,6 +8,7 @@ using RootCaller = RootLab;
 TEST_F(RootCaller, RootOnlyFilesCannotBeRead) {
   write_etc("root-only", "secret\n", 0600);
   write_etc("public", "public\n");
+  EXPECT_EQ(must("cat /etc/root-only"), "secret\n");
   for (const Args& flags : {Args{}, Args{"--ro", "/"}, Args{"--ro", "/etc"}}) {
     const Result result =
         sandboxed(flags, "cat /etc/public /etc/root-only /etc/shadow /proc/kpageflags");
@@ -30,11 +31,13 @@ TEST_F(RootCaller, NoSetuidFileIsLeftBehind) {
               "cp /bin/sh sh; chmod 700 sh; chmod u+s sh; chmod g+s sh; install -m 4755 sh sh2");
     EXPECT_EQ(must("stat -c %a sh; find . -perm /6000"), "700\n");
   }
+  EXPECT_EQ(must("touch empty; chmod u+s empty; find . -perm /6000"), "./empty\n");
 }
 
 TEST_F(RootCaller, UserSetsTheRealIds) {
   must("chmod 777 .");
   write_file("roots", "secret", 0600);
+  EXPECT_EQ(sandboxed({}, "cat roots").out, "secret");
   EXPECT_EQ(sandboxed({"--user", "77:88"}, "cat roots; touch new; id -G").out, "88\n");
   EXPECT_EQ(must("stat -c %u:%g new"), "77:88\n");
 }
@@ -46,12 +49,14 @@ TEST_F(RootCaller, AWorkspaceBeneathAClosedDirectoryWorks) {
   const Result result = sandboxed({"--ro", "/"}, "touch new; cat ../secret", {.cwd = project});
   EXPECT_EQ(result.out, "");
   EXPECT_TRUE(exists(project + "/new")) << result;
+  EXPECT_EQ(sandboxed({"--ro", ".."}, "cat ../secret", {.cwd = project}).out, "secret");
 }
 
 TEST_F(RootCaller, WithoutIdMappingRootOnlyFilesAreHidden) {
   write_etc("root-only", "secret\n", 0600);
   const std::string unmappable = make_dir(scratch() + "/ramfs");
   must("mount -t ramfs ramfs " + unmappable);
+  EXPECT_EQ(must("cat /etc/root-only"), "secret\n");
   const Result result =
       sandboxed({"--report", path("report.json")},
                 "touch new && echo wrote; cat /etc/root-only /etc/shadow /proc/kpageflags;"

@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
+
 #include "lab/lab.hpp"
 
 namespace cordon::lab {
@@ -171,12 +173,18 @@ TEST_P(Seccomp, PodmansDefaultProfileLoadsUnchanged) {
 }
 
 TEST_P(Seccomp, AMisspeltRefusalStopsTheLaunch) {
-  const auto file = write_file("typo.json", R"({"defaultAction": "SCMP_ACT_ALLOW",
-    "syscalls": [{"names": ["ptrase"], "action": "SCMP_ACT_ERRNO"}]})");
-  const Result result = sandboxed({"--seccomp", file}, "touch ran");
+  const auto run_refusing = [&](const std::string& call) {
+    const auto file = write_file("filter.json", R"({"defaultAction": "SCMP_ACT_ALLOW",
+      "syscalls": [{"action": "SCMP_ACT_ERRNO", "names": [")" +
+                                                    call + R"("]}]})");
+    return sandboxed({"--seccomp", file}, "touch ran");
+  };
+  const Result result = run_refusing("ptrase");
   EXPECT_EQ(result.status, 125) << result;
   EXPECT_CONTAINS(result.err, "ptrase");
   EXPECT_FALSE(exists("ran"));
+  run_refusing("ptrace");
+  EXPECT_TRUE(exists("ran"));
 }
 
 TEST_P(Seccomp, OrdinaryToolsWorkUnderStrict) {

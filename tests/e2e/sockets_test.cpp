@@ -13,8 +13,9 @@ class Sockets : public EachCaller {
 
   /// The report's own word on whether the kernel is too old for a guarantee.
   bool has_gap(const Args& flags, const std::string& words) {
-    return contains(cordon(Args{"run", "--report", "/dev/stdout"} + flags + Args{"true"}).out,
-                    words);
+    const Result result = cordon(Args{"run", "--report", "/dev/stdout"} + flags + Args{"true"});
+    EXPECT_EQ(result.status, 0) << result;
+    return contains(result.out, words);
   }
 };
 LAB_FOR_EACH_CALLER(Sockets);
@@ -46,6 +47,7 @@ TEST_P(Sockets, OneMadeAfterTheLaunchIsBlockedOrTheGapIsReported) {
   const Process server = serve("late.sock");
   run.close_stdin();
   EXPECT_EQ(contains(run.wait().out, "connected"), has_gap({}, "after the launch"));
+  EXPECT_EQ(must("probe-unix-socket connect late.sock"), "connected\n");
 }
 
 TEST_P(Sockets, AbstractOnesAreBlockedOrTheGapIsReported) {

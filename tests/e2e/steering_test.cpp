@@ -1,15 +1,12 @@
 // What the kernel lets through to the gateway, and what the gateway says about the rest.
 
-#include <linux/filter.h>
 #include <linux/netlink.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 
 #include <nlohmann/json.hpp>
 
 #include "e2e/gateway_fixture.hpp"
+#include "e2e/refusing.hpp"
 
 namespace cordon::lab {
 namespace {
@@ -17,25 +14,6 @@ namespace {
 using Steering = EachCaller;
 LAB_FOR_EACH_CALLER(Steering);
 using SteeringLimits = Lab;
-
-/// Makes socket(family, any type, protocol) fail, as on a kernel that was built without it.
-Options lacking_socket(unsigned family, std::optional<unsigned> protocol, unsigned error) {
-  return {.before_exec = [=] {
-    sock_filter program[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_socket, 0, 5),
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args[0])),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, family, 0, 3),
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args[2])),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, protocol.value_or(0), 0, protocol.has_value()),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    const sock_fprog filter{std::size(program), program};
-    ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-    ::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter);
-  }};
-}
 
 TEST_P(Steering, ConnectFailsAtOnceWhereNoRuleCoversAndIsReported) {
   const Result result =
@@ -59,22 +37,21 @@ for target in [('11.0.0.10', 80), ('11.0.0.11', 80), ('2a00:1ab::10', 80), ('a.t
 
 TEST_P(Steering, UdpAndPingGoNowhere) {
   const std::string script = with_sockets(R"(
+query = b'id\1\0\0\1' + bytes(6) + b'\1a\4test\0\0\1\0\1'
 for family, host, port in [(socket.AF_INET, '11.0.0.10', 7000), (socket.AF_INET, '10.9.0.53', 53),
-                           (socket.AF_INET6, '2a00:1ab::10', 7000)][:int(open('count').read())]:
+                           (socket.AF_INET6, '2a00:1ab::10', 7000)]:
     s = socket.socket(family, socket.SOCK_DGRAM)
     s.settimeout(50)
     s.connect((host, port))
-    s.send(b'echo')
-    try: print(s.recv(99).decode())
+    s.send(query)
+    try: print(s.recv(99)[:2].decode())
     except ConnectionRefusedError: print('refused')
 for kind in socket.SOCK_DGRAM, socket.SOCK_RAW:
     try: socket.socket(socket.AF_INET, kind, socket.IPPROTO_ICMP); print('ICMP')
     except OSError: pass
 )");
-  write_file("count", "1");
-  EXPECT_CONTAINS(sh(script).out, "echo\n");
+  EXPECT_CONTAINS(must(script, {.as = Caller::kRoot}), "id\nid\nid\nICMP\n");
   clear_logs();
-  write_file("count", "3");
   const Result result = sandboxed({"--net", "public"}, script);
   EXPECT_EQ(result.out, "refused\nrefused\nrefused\n") << result;
   EXPECT_CONTAINS(result.err, "blocked 11.0.0.10:7000 (not TCP)");
@@ -86,6 +63,8 @@ for kind in socket.SOCK_DGRAM, socket.SOCK_RAW:
 TEST_P(Steering, ALoopbackForwardLeadsOnePortToTheHostsEvenALowOne) {
   serve_host(80, http());
   serve_host(81, http());
+  EXPECT_EQ(must("curl -sS http://localhost:81/"), "hello from localhost\n");
+  clear_logs();
   const Result result =
       sandboxed({"--allow-private", "localhost:80"},
                 "curl -sS http://127.0.0.1/ 'http://[::1]/' http://localhost:81/");
@@ -132,10 +111,12 @@ for host in '11.0.0.9', '11.0.0.11', '11.0.0.16', '11.7.99.197', '2a00:1ab::11':
   EXPECT_EQ(result.out, "hello\nhello\nhello\nrefused\nrefused\nrefused\nrefused\nrefused\n")
       << result;
   EXPECT_LACKS(result.err, "tproxy");
+  EXPECT_EQ(arrivals().size(), 3);
 }
 
-TEST_F(SteeringLimits, WithoutTproxyTheRulesPortsAreListenedOnAndItIsSaid) {
-  const Options no_nftables = lacking_socket(AF_NETLINK, NETLINK_NETFILTER, EPROTONOSUPPORT);
+TEST_P(Steering, WithoutTproxyTheRulesPortsAreListenedOnAndItIsSaid) {
+  const Options no_nftables =
+      refusing(SYS_socket, EPROTONOSUPPORT, {{0, AF_NETLINK}, {2, NETLINK_NETFILTER}});
   const Result result =
       sandboxed({"--allow", "a.test,a.test:3128", "--proxy-env", "--report", "report.json"},
                 "curl -sS https://a.test/; curl -sS --noproxy '*' https://a.test/ 11.0.0.11:80 "
@@ -157,7 +138,7 @@ TEST_F(SteeringLimits, WithoutTproxyTheRulesPortsAreListenedOnAndItIsSaid) {
 TEST_F(SteeringLimits, IpV6SocketsMayBeMissing) {
   const Result result =
       sandboxed({"--allow", "a.test", "--allow-private", "localhost:5432"},
-                "curl -sS https://a.test/", lacking_socket(AF_INET6, {}, EAFNOSUPPORT));
+                "curl -sS https://a.test/", refusing(SYS_socket, EAFNOSUPPORT, {{0, AF_INET6}}));
   EXPECT_EQ(result.out, "hello from a.test\n") << result;
   EXPECT_EQ(result.err, "");
 }

@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <optional>
 
 #include "lab/lab.hpp"
@@ -120,12 +121,16 @@ TEST_P(Terminal, TheCommandCannotTypeIntoTheCallers) {
   write_file("type.py",
              "import fcntl, os, termios\n"
              "print('private', os.fstat(0).st_dev != int(os.environ['OUTER']))\n"
-             "try: fcntl.ioctl(0, termios.TIOCSTI, b'#')\n"
-             "except OSError: print('refused')\n");
+             "try: fcntl.ioctl(0, termios.TIOCSTI, b'#'); print('not filtered')\n"
+             "except PermissionError: print('refused')\n"
+             "except OSError: print('not filtered')  # dev.tty.legacy_tiocsti=0 gives EIO.\n");
   ASSERT_TRUE(
       answers("cordon run --seccomp none -e OUTER=$(stat -Lc %d /dev/stdin) python3 type.py\n",
               "private True"));
   EXPECT_TRUE(sees("refused"));
+  ASSERT_TRUE(sees("outer> "));
+  ASSERT_TRUE(answers("OUTER=$(stat -Lc %d /dev/stdin) python3 type.py\n", "private False"));
+  EXPECT_TRUE(sees("not filtered"));
 }
 
 TEST_P(Terminal, APipelineCanPromptForAPassword) {

@@ -21,6 +21,7 @@ TEST_P(Toolchains, AVirtualEnvironmentWorksWithoutItsCredentials) {
                 with_path(home() + "/env/bin"));
   EXPECT_EQ(result.out, "42\n") << result;
   EXPECT_FALSE(exists(home() + "/env/x"));
+  EXPECT_CONTAINS(must("cat ~/env/pip.conf; touch ~/env/x"), "secret");
 }
 
 TEST_P(Toolchains, AManagersDirectoriesComeWithItsBinDirectory) {
@@ -32,7 +33,10 @@ TEST_P(Toolchains, AManagersDirectoriesComeWithItsBinDirectory) {
   const Result result = sandboxed({}, "cargo && ! cat ~/.cargo/credentials.toml", options);
   EXPECT_EQ(result.out, "stable\n");
   EXPECT_EQ(result.status, 0) << result;
-  EXPECT_EQ(sandboxed({"--hide", home() + "/.cargo"}, "ls ~/.cargo/bin", options).out, "");
+  EXPECT_EQ(must("cat ~/.cargo/credentials.toml"), "secret\n");
+  EXPECT_EQ(sandboxed({}, "ls ~/.cargo/bin", options).out, "cargo\n");
+  EXPECT_EQ(sandboxed({"--hide", home() + "/.cargo"}, "ls ~/.cargo/bin; echo ran", options).out,
+            "ran\n");
 }
 
 TEST_P(Toolchains, AProjectsBinDirectoryDoesNotBringTheProject) {
@@ -41,12 +45,16 @@ TEST_P(Toolchains, AProjectsBinDirectoryDoesNotBringTheProject) {
   write_file(home() + "/project/lib/part", "part\n");
   write_file(home() + "/project/.env", "secret\n");
   write_file(home() + "/notes", "secret\n");
-  EXPECT_EQ(sandboxed({}, "tool", with_path(home() + "/project/bin:" + home())).out, "part\n");
+  const Options options = with_path(home() + "/project/bin:" + home());
+  EXPECT_EQ(sandboxed({}, "tool", options).out, "part\n");
+  EXPECT_EQ(must("tool", options), "part\nsecret\nsecret\n");
 }
 
 TEST_P(Toolchains, AnInterpreterLoadsItsModulesUnderExec) {
-  const Result result = cordon({"run", "--exec", "/usr/bin/python3", "/usr/bin/python3", "-c",
-                                "import ssl, sqlite3, os; print(os.system('true') != 0)"});
+  const Args command = {"/usr/bin/python3", "-c",
+                        "import ssl, sqlite3, os; print(os.system('true') != 0)"};
+  EXPECT_EQ(cordon(Args{"run"} + command).out, "False\n");
+  const Result result = cordon(Args{"run", "--exec", "/usr/bin/python3"} + command);
   EXPECT_EQ(result.out, "True\n") << result;
 }
 

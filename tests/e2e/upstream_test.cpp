@@ -3,11 +3,13 @@
 namespace cordon::lab {
 namespace {
 
-using Upstream = CompanyNetwork;
+using UpstreamProxies = CompanyNetwork;
+using Upstream = EachCallerOf<CompanyNetwork>;
+LAB_FOR_EACH_CALLER(Upstream);
 
 const std::string kToken = "bWU6czNjckB0";  // me:s3cr@t
 
-TEST_F(Upstream, SquidIsAskedForTheCheckedAddress) {
+TEST_F(UpstreamProxies, SquidIsAskedForTheCheckedAddress) {
   start_squid();
   cut_direct_route();
   const std::string script =
@@ -23,7 +25,7 @@ TEST_F(Upstream, SquidIsAskedForTheCheckedAddress) {
   EXPECT_LACKS(squid_log(), "a.test");
 }
 
-TEST_F(Upstream, TheGuardHoldsBehindAProxy) {
+TEST_P(Upstream, TheGuardHoldsBehindAProxy) {
   start_squid();
   cut_direct_route();
   set_dns("rebind.test", {{.addresses = {kPublic}}, {.addresses = {kPrivate}}});
@@ -34,9 +36,14 @@ TEST_F(Upstream, TheGuardHoldsBehindAProxy) {
   EXPECT_CONTAINS(result.err, "--allow-private private.test");
   ASSERT_EQ(arrivals().size(), 1);
   EXPECT_EQ(arrivals()[0].address, kPublic);
+
+  const Result allowed = sandboxed({"--allow-private", "private.test", "--upstream", kSquid},
+                                   "curl -sS https://private.test/");
+  EXPECT_EQ(allowed.out, "hello from private.test\n") << allowed;
+  EXPECT_TRUE(squid_logs("CONNECT " + kPrivate + ":443 200"));
 }
 
-TEST_F(Upstream, WithoutOutsideDnsOnlyDelegatedNamesWork) {
+TEST_F(UpstreamProxies, WithoutOutsideDnsOnlyDelegatedNamesWork) {
   start_squid();
   cut_direct_route();
   cut_outside_dns();
@@ -55,7 +62,7 @@ TEST_F(Upstream, WithoutOutsideDnsOnlyDelegatedNamesWork) {
   EXPECT_EQ(count_of(read_file(scratch() + "/report"), "\"delegated\": true"), 2);
 }
 
-TEST_F(Upstream, AProxyThatRejectsAddressesGetsTheRemedyNamed) {
+TEST_F(UpstreamProxies, AProxyThatRejectsAddressesGetsTheRemedyNamed) {
   start_squid("acl named dstdomain -n .test\nhttp_access deny !named");
   const Result result =
       sandboxed({"--allow", "a.test", "--upstream", kSquid},
@@ -64,9 +71,14 @@ TEST_F(Upstream, AProxyThatRejectsAddressesGetsTheRemedyNamed) {
   EXPECT_CONTAINS(result.err, "--upstream-resolves a.test:443");
   EXPECT_CONTAINS(result.err, "--upstream-resolves a.test:80");
   EXPECT_TRUE(arrivals().empty());
+
+  const Result mended =
+      sandboxed({"--allow", "a.test", "--upstream", kSquid, "--upstream-resolves", "a.test"},
+                "curl -sS https://a.test/ http://a.test/");
+  EXPECT_EQ(mended.out, "hello from a.test\nhello from a.test\n") << mended;
 }
 
-TEST_F(Upstream, AnErrorThatTheHostHeaderMayHaveCausedIsExplained) {
+TEST_F(UpstreamProxies, AnErrorThatTheHostHeaderMayHaveCausedIsExplained) {
   start_squid();
   route("/", [](const Request& request) {
     return Response{request.host == "a.test" ? 200 : 404, "page\n"};
@@ -80,7 +92,7 @@ TEST_F(Upstream, AnErrorThatTheHostHeaderMayHaveCausedIsExplained) {
       0);
 }
 
-TEST_F(Upstream, PlainHttpCarriesLargeBodiesAndManyRequests) {
+TEST_F(UpstreamProxies, PlainHttpCarriesLargeBodiesAndManyRequests) {
   start_squid();
   cut_direct_route();
   must("head -c 3000000 /dev/urandom > body");
@@ -96,7 +108,7 @@ TEST_F(Upstream, PlainHttpCarriesLargeBodiesAndManyRequests) {
   }
 }
 
-TEST_F(Upstream, ARequestSentJustBeforeTheEndArrives) {
+TEST_F(UpstreamProxies, ARequestSentJustBeforeTheEndArrives) {
   // The lab's web server takes a proxy's kind of request too.
   const Result result =
       sandboxed({"--allow", "a.test", "--upstream", kPrivate + ":8080"},
@@ -107,7 +119,7 @@ TEST_F(Upstream, ARequestSentJustBeforeTheEndArrives) {
   EXPECT_EQ(requests()[0].body, "hi");
 }
 
-TEST_F(Upstream, CredentialsReachTheProxyAndNothingElse) {
+TEST_P(Upstream, CredentialsReachTheProxyAndNothingElse) {
   start_squid(squid_login());
   const std::string report = scratch() + "/report";
   const Args flags = {"--allow", "a.test,a.test:7009", "--env-all", "-v", "--report",
@@ -131,7 +143,7 @@ TEST_F(Upstream, CredentialsReachTheProxyAndNothingElse) {
     EXPECT_FALSE(request.headers.contains("proxy-authorization"));
 }
 
-TEST_F(Upstream, AnErrorPageThatQuotesTheCredentialsIsWithheld) {
+TEST_F(UpstreamProxies, AnErrorPageThatQuotesTheCredentialsIsWithheld) {
   const int port = serve_far(0, [](Connection& client) {
     const std::string head = client.read_through("\r\n\r\n");
     client.write("HTTP/1.1 500 Oops\r\n\r\n" + (contains(head, "/quote") ? head : "plain page\n"));
@@ -144,7 +156,7 @@ TEST_F(Upstream, AnErrorPageThatQuotesTheCredentialsIsWithheld) {
   EXPECT_LACKS(result.out, kToken);
 }
 
-TEST_F(Upstream, VariablesMeanWhatTheyMeanToCurl) {
+TEST_F(UpstreamProxies, VariablesMeanWhatTheyMeanToCurl) {
   const std::string lower = start_talking_proxy("lower");
   const std::string upper = start_talking_proxy("upper");
   const std::string all = start_talking_proxy("all");
@@ -166,7 +178,7 @@ TEST_F(Upstream, VariablesMeanWhatTheyMeanToCurl) {
             "direct\n");
 }
 
-TEST_F(Upstream, LoopbackNeverMeansTheProxysOwn) {
+TEST_P(Upstream, LoopbackNeverMeansTheProxysOwn) {
   const std::string target = "localhost:" + std::to_string(serve_host(0, http()));
   const Result result =
       sandboxed({"--allow-private", target, "--upstream", start_talking_proxy("proxy")},
@@ -174,14 +186,17 @@ TEST_F(Upstream, LoopbackNeverMeansTheProxysOwn) {
   EXPECT_EQ(result.out, "hello from localhost\n") << result;
 }
 
-TEST_F(Upstream, ADeadProxyIsNotBypassed) {
-  const Result result = sandboxed({"--allow", "a.test", "--upstream", kPrivate + ":7009"},
-                                  "curl -sf https://a.test/ http://a.test/");
+TEST_P(Upstream, ADeadProxyIsNotBypassed) {
+  const std::string script = "curl -sf https://a.test/ http://a.test/";
+  EXPECT_EQ(count_of(sandboxed({"--allow", "a.test", "--upstream", "none"}, script).out, "hello"),
+            2);
+  clear_logs();
+  const Result result = sandboxed({"--allow", "a.test", "--upstream", kPrivate + ":7009"}, script);
   EXPECT_CONTAINS(result.err, "proxy http://" + kPrivate + ":7009 can't be reached");
   EXPECT_TRUE(arrivals().empty());
 }
 
-TEST_F(Upstream, ABadSettingStopsTheLaunch) {
+TEST_F(UpstreamProxies, ABadSettingStopsTheLaunch) {
   const Result result = sandboxed({"--allow", "a.test"}, "echo ran",
                                   {.env = {{"ALL_PROXY", "socks4://me:s3cr@proxy:1"}}});
   EXPECT_EQ(result.status, 125);
@@ -192,7 +207,7 @@ TEST_F(Upstream, ABadSettingStopsTheLaunch) {
       sandboxed({"--net", "none"}, "true", {.env = {{"ALL_PROXY", "socks4://proxy:1"}}}).status, 0);
 }
 
-TEST_F(Upstream, AWebSocketGetsATunnel) {
+TEST_F(UpstreamProxies, AWebSocketGetsATunnel) {
   start_far({"tinyproxy", "-d", "-c", write_file(scratch() + "/tiny.conf", "Port 8888\n")}, 8888);
   cut_direct_route();
   const Result result =
@@ -205,7 +220,7 @@ s.sendall(b"raw\n"); print(f.readline().decode(), end="")')");
   EXPECT_EQ(result.out, "raw\n") << result;
 }
 
-TEST_F(Upstream, A401ForATunnelIsAboutCredentials) {
+TEST_F(UpstreamProxies, A401ForATunnelIsAboutCredentials) {
   const std::string config =
       write_file(scratch() + "/tiny.conf", "Port 8888\nBasicAuth me right\n");
   start_far({"tinyproxy", "-d", "-c", config}, 8888);
@@ -220,7 +235,7 @@ TEST_F(Upstream, A401ForATunnelIsAboutCredentials) {
   EXPECT_LACKS(wrong.err, "--upstream-resolves");
 }
 
-TEST_F(Upstream, Socks5CarriesEveryProtocol) {
+TEST_F(UpstreamProxies, Socks5CarriesEveryProtocol) {
   start_far({"microsocks", "-i", kPrivateOther, "-p", "1080", "-u", "me", "-P", "s3cr@t"}, 1080);
   cut_direct_route();
   const Args flags = {"--allow", "a.test,b.test,v6.test,a.test:7001", "--upstream-resolves",
@@ -237,7 +252,7 @@ TEST_F(Upstream, Socks5CarriesEveryProtocol) {
       "rejected the credentials");
 }
 
-TEST_F(Upstream, AnHttpsProxyMustShowACertificateForItsName) {
+TEST_F(UpstreamProxies, AnHttpsProxyMustShowACertificateForItsName) {
   start_squid();
   cut_direct_route();
   set_address("proxy.test", kPrivateOther);
@@ -268,7 +283,7 @@ TEST_F(Upstream, AnHttpsProxyMustShowACertificateForItsName) {
   EXPECT_TRUE(arrivals().empty());
 }
 
-TEST_F(Upstream, AUnixSocketIsTheOneThatWasThereAtLaunch) {
+TEST_F(UpstreamProxies, AUnixSocketIsTheOneThatWasThereAtLaunch) {
   start_squid();
   cut_direct_route();
   const Process bridge = spawn({"socat", "UNIX-LISTEN:proxy.sock,fork", "TCP:" + kSquid});

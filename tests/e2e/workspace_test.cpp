@@ -27,7 +27,9 @@ class Workspace : public EachCaller {
   bool can_write(const std::string& file, const Args& flags = {},
                  const std::string& directory = {}) {
     const std::string before = read_file(file);
-    sandboxed(flags, "echo '#' >>" + path(file), {.cwd = directory});
+    const Result result =
+        sandboxed(flags, "echo '#' >>" + path(file) + "; echo ran", {.cwd = directory});
+    EXPECT_EQ(result.out, "ran\n") << result;
     return read_file(file) != before;
   }
 };
@@ -35,13 +37,15 @@ LAB_FOR_EACH_CALLER(Workspace);
 
 TEST_P(Workspace, GitWorksInAClone) {
   expect_git_works(workspace());
-  EXPECT_LACKS(sandboxed({}, "git config -l").out, "secret");
+  EXPECT_EQ(must("git config credential.helper"), "secret\n");
+  EXPECT_EQ(sandboxed({}, "git config credential.helper; git config user.email").out, "a@b.test\n");
 }
 
 TEST_P(Workspace, GitWorksInALinkedWorktree) {
   const std::string linked = scratch() + "/linked";
   must("git worktree add -q " + linked);
   expect_git_works(linked);
+  EXPECT_TRUE(can_write("../linked/file", {}, linked));
   for (const char* file : {"file", ".git/config", ".git/hooks/pre-commit", "../linked/.git",
                            ".git/worktrees/linked/commondir"}) {
     EXPECT_FALSE(can_write(file, {}, linked)) << file;
@@ -73,25 +77,34 @@ TEST_P(Workspace, AWorktreeOutOfViewIsNotPruned) {
 
 TEST_P(Workspace, AForgedPointerGrantsNothing) {
   must("git worktree add -q ../linked");
+  const std::string script = "cat " + path(".git/HEAD") + " >/dev/null; echo $?";
+  EXPECT_EQ(sandboxed({}, script, {.cwd = scratch() + "/linked"}).out, "0\n");
   for (const char* target : {".git", ".git/worktrees/linked"}) {
     write_file(scratch() + "/forged/.git", "gitdir: " + path(target) + '\n');
-    EXPECT_EQ(sandboxed({}, "ls " + path(".git"), {.cwd = scratch() + "/forged"}).out, "")
-        << target;
+    EXPECT_EQ(sandboxed({}, script, {.cwd = scratch() + "/forged"}).out, "1\n") << target;
   }
 }
 
 TEST_P(Workspace, FilesThatTheHostRunsAreReadOnlyUntilNamed) {
   must(
-      "mkdir .vscode tools sub; touch .envrc sub/.envrc; git config core.hooksPath tools; git init "
-      "-q nested");
-  for (const char* file : {".git/config", ".git/hooks/pre-commit", ".envrc", "sub/.envrc",
-                           ".vscode/tasks.json", "tools/pre-commit", "nested/.git/config"}) {
+      "mkdir .vscode tools sub; touch .envrc sub/.envrc .git/config.worktree included;"
+      "git config core.hooksPath tools; git config include.path ../included; git init -q nested");
+  for (const char* file :
+       {".git/config", ".git/config.worktree", "included", ".git/hooks/pre-commit", ".envrc",
+        "sub/.envrc", ".vscode/tasks.json", "tools/pre-commit", "nested/.git/config"}) {
     EXPECT_FALSE(can_write(file)) << file;
     EXPECT_FALSE(can_write(file, {"--rw", "."})) << file;
   }
   EXPECT_TRUE(can_write(".envrc", {"--rw", ".envrc"}));
   EXPECT_FALSE(can_write(".git/hooks/pre-commit", {"--rw", ".git/config"}));
-  const Result lifted = sandboxed({"--rw", ".git/config"}, "git config branch.main.remote origin");
+}
+
+TEST_P(Workspace, PushingWithAnUpstreamNeedsTheConfigNamed) {
+  must("git init -q --bare ../origin; git remote add origin ../origin");
+  const std::string push = "git push -qu origin HEAD";
+  EXPECT_CONTAINS(sandboxed({"--rw", "../origin"}, push).err, "could not write config file");
+  EXPECT_LACKS(read_file(".git/config"), "remote = origin");
+  const Result lifted = sandboxed({"--rw", "../origin", "--rw", ".git/config"}, push);
   EXPECT_EQ(lifted.status, 0) << lifted;
   EXPECT_CONTAINS(read_file(".git/config"), "remote = origin");
 }
@@ -100,10 +113,12 @@ TEST_P(Workspace, ProtectedPathsCannotBeMovedOrReplaced) {
   must("echo safe >script; ln -s script .envrc");
   const std::string state = "ls -di .git .git/hooks .git/config .envrc; cat .envrc";
   const std::string before = must(state);
-  sandboxed({},
-            "mv .git old; mv .git/hooks .git/old; touch x; mv x .git/config; rm .envrc; echo bad "
-            ">script");
+  const std::string script = R"(touch x
+      for change in 'mv x .git/config' 'mv .git/hooks .git/old' 'mv .git old' 'cp file script' 'rm .envrc'
+      do $change && printf changed, || printf refused,; done)";
+  EXPECT_EQ(sandboxed({}, script).out, "refused,refused,refused,refused,refused,");
   EXPECT_EQ(must(state), before);
+  EXPECT_EQ(must(script), "changed,changed,changed,changed,changed,");
 }
 
 TEST_P(Workspace, ClosingADirectoryInOneRunDoesNotFreeItInTheNext) {

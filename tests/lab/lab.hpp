@@ -46,6 +46,13 @@ class EachCaller : public testing::WithParamInterface<Caller>, public Lab {
   EachCaller() : Lab(GetParam()) {}
 };
 
+/// The same for a fixture of your own, whose constructor takes the Caller.
+template <typename Fixture>
+class EachCallerOf : public testing::WithParamInterface<Caller>, public Fixture {
+ protected:
+  EachCallerOf() : Fixture(GetParam()) {}
+};
+
 /// The callers that this suite can be.
 std::vector<Caller> callers();
 void PrintTo(Caller caller, std::ostream* stream);
