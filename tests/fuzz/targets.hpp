@@ -20,9 +20,21 @@ void socks(std::string_view input);
 void tls(std::string_view input);
 void control(std::string_view input);
 
+/// Proxy URLs, PAC answers and no_proxy lists.
+void proxy(std::string_view input);
+/// What an HTTP or SOCKS proxy answers when it is asked for a tunnel.
+void tunnel(std::string_view input);
+/// A plain request on its way to an HTTP proxy.
+void forward(std::string_view input);
+
 void profile(std::string_view input);
 /// Env files, seccomp files, job files and srt settings.
 void settings(std::string_view input);
+
+/// A repository's config file.
+void git(std::string_view input);
+/// $GITHUB_OUTPUT, GitLab's description of a job, and a step's output.
+void runner(std::string_view input);
 
 inline void require(bool holds, const char* promise) {
   if (!holds) throw std::logic_error(promise);

@@ -32,8 +32,13 @@ TEST(Corpus, Http) { replay("http", http); }
 TEST(Corpus, Socks) { replay("socks", socks); }
 TEST(Corpus, Tls) { replay("tls", tls); }
 TEST(Corpus, Control) { replay("control", control); }
+TEST(Corpus, Proxy) { replay("proxy", proxy); }
+TEST(Corpus, Tunnel) { replay("tunnel", tunnel); }
+TEST(Corpus, Forward) { replay("forward", forward); }
 TEST(Corpus, Profile) { replay("profile", profile); }
 TEST(Corpus, Settings) { replay("settings", settings); }
+TEST(Corpus, Git) { replay("git", git); }
+TEST(Corpus, Runner) { replay("runner", runner); }
 
 }  // namespace
 }  // namespace cordon::fuzz

@@ -1,0 +1,81 @@
+// What a repository, a CI runner or a step's output hands to cordon.
+
+#include <algorithm>
+#include <tuple>
+
+#include "cordon/job/defuser.hpp"
+#include "cordon/job/github.hpp"
+#include "cordon/job/gitlab.hpp"
+#include "cordon/job/masker.hpp"
+#include "cordon/sandbox/git_config.hpp"
+#include "targets.hpp"
+
+namespace cordon::fuzz {
+namespace {
+
+using sandbox::GitConfig;
+
+std::string in_quotes(std::string_view value) {
+  std::string text = "\"";
+  for (const char c : value) {
+    if (c == '"' || c == '\\' || c == '\n') text += '\\';
+    text += c == '\n' ? 'n' : c;
+  }
+  return text + '"';
+}
+
+template <typename Filter>
+std::string fed_bytewise(Filter& filter, std::string_view bytes) {
+  std::string shown;
+  for (const char& byte : bytes) shown += filter.feed({&byte, 1});
+  return shown;
+}
+
+}  // namespace
+
+void git(std::string_view input) {
+  const GitConfig config = GitConfig::parse(input);
+  std::string tidy;
+  for (const auto& [section, subsection, name, value] : config.settings()) {
+    require(!name.empty() &&
+                (section + name).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-.") ==
+                    std::string::npos,
+            "a setting's name is plain lower-case text");
+    tidy += "[" + section + " " + in_quotes(subsection) + "]\n" + name + " = " + in_quotes(value) +
+            "\n";
+  }
+  const auto fields = [](const GitConfig::Setting& s) {
+    return std::tie(s.section, s.subsection, s.name, s.value);
+  };
+  const GitConfig again = GitConfig::parse(tidy);
+  require(std::ranges::equal(again.settings(), config.settings(), {}, fields, fields),
+          "settings that are written out parse to the same");
+}
+
+void runner(std::string_view input) {
+  for (const auto& [name, value] : job::parse_outputs(input)) {
+    require(name.find_first_of("=\n") == std::string::npos, "an output's name is one word");
+  }
+  if (const auto job = accepted([&] { return job::GitLabJob::parse(input); })) {
+    require((job->id + job->project_id).find_first_not_of("0123456789") == std::string::npos,
+            "ids, which name directories, are numbers");
+  }
+
+  const std::string secrets[] = {"abab", "bac"};
+  job::Masker masker(secrets);
+  const std::string masked = masker.mask(input);
+  for (const std::string& secret : secrets) {
+    require(masked.find(secret) == std::string::npos, "no secret is shown");
+  }
+  const std::string streamed = fed_bytewise(masker, input);
+  require(streamed + masker.finish() == masked, "masking doesn't depend on the cuts");
+
+  job::Defuser defuser;
+  const std::string defused = job::Defuser().feed(input);
+  require(fed_bytewise(defuser, input) == defused, "nor does defusing");
+  for (const char* command : {"\n::error", "##[", "##vso[", "section_start:", "section_end:"}) {
+    require(("\n" + defused).find(command) == std::string::npos, "no command is left");
+  }
+}
+
+}  // namespace cordon::fuzz
