@@ -21,8 +21,13 @@ endif()
 add_link_options(-pie LINKER:-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections)
 
 # Fewer pages of relocations to read at each start.
-include(CheckLinkerFlag)
-check_linker_flag(CXX "LINKER:--fatal-warnings,-z,pack-relative-relocs" CORDON_PACKS_RELOCATIONS)
+# Some linkers take the flag, and write programs that the C library then refuses to load.
+include(CheckCXXSourceRuns)
+if(NOT CMAKE_CROSSCOMPILING)
+  set(CMAKE_REQUIRED_LINK_OPTIONS -pie LINKER:--fatal-warnings,-z,pack-relative-relocs)
+  set(CMAKE_REQUIRED_FLAGS -fPIE)
+  check_cxx_source_runs("int main() {}" CORDON_PACKS_RELOCATIONS)
+endif()
 if(CORDON_PACKS_RELOCATIONS)
   add_link_options(LINKER:-z,pack-relative-relocs)
 endif()
