@@ -30,13 +30,19 @@ cordon_module(supervisor cordon_sandbox cordon_gateway cordon_egress nlohmann_js
 cordon_module(job cordon_supervisor cordon_config)
 cordon_module(cli cordon_job cordon_supervisor cordon_config)
 
+# These run once, from cold pages, so less code is quicker than faster code.
+foreach(name config sandbox supervisor job cli)
+  target_compile_options(cordon_${name} PRIVATE $<$<CONFIG:Release>:-Os>)
+endforeach()
+
 include(ShippedFiles)
-include(ShippedFilters OPTIONAL)
+include(ShippedDefaults)
+include(ShippedFilters)
 
 add_executable(cordon src/cli/main.cpp)
 target_link_libraries(cordon PRIVATE cordon_cli cordon_warnings)
 
-include(Install OPTIONAL)
+include(Install)
 
 if(CORDON_TESTS)
   enable_testing()

@@ -1,7 +1,7 @@
-# Embeds the JSON files of profiles/ and profiles/defaults/, so that the binary works on its own.
+# Embeds the JSON files of profiles/, so that the binary works on its own.
 
 file(GLOB shipped RELATIVE ${PROJECT_SOURCE_DIR}/profiles CONFIGURE_DEPENDS
-     ${PROJECT_SOURCE_DIR}/profiles/*.json ${PROJECT_SOURCE_DIR}/profiles/defaults/*.json)
+     ${PROJECT_SOURCE_DIR}/profiles/*.json)
 set(rows "")
 foreach(name IN LISTS shipped)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS profiles/${name})

@@ -291,9 +291,7 @@ std::vector<std::string> profile_names(const Surroundings& surroundings) {
       if (entry.path().extension() == ".json") names.insert(entry.path().stem());
     }
   }
-  for (const ShippedFile& file : shipped_files()) {
-    if (const fs::path path(file.path); !path.has_parent_path()) names.insert(path.stem());
-  }
+  for (const ShippedFile& file : shipped_files()) names.insert(fs::path(file.path).stem());
   return {names.begin(), names.end()};
 }
 

@@ -4,6 +4,7 @@
 
 namespace cordon::config {
 
+/// profiles/defaults/, as the build compiled it in.
 policy::Defaults shipped_defaults();
 
 }  // namespace cordon::config

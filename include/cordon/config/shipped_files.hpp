@@ -7,7 +7,7 @@ namespace cordon::config {
 
 /// A file of profiles/, embedded at build time.
 struct ShippedFile {
-  std::string_view path;  ///< Relative to profiles/: "npm.json", "defaults/files.json".
+  std::string_view path;  ///< Relative to profiles/: "npm.json".
   std::string_view text;
 };
 
