@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "cordon/config/defaults.hpp"
+#include "cordon/policy/environment.hpp"
 #include "cordon/policy/invalid.hpp"
 
 namespace cordon::config {
@@ -15,13 +16,7 @@ Surroundings Surroundings::current() {
   here.directory = std::filesystem::current_path(error);
   if (error) throw policy::Invalid("cannot find the current directory: " + error.message());
 
-  for (char** entry = ::environ; *entry != nullptr; ++entry) {
-    const std::string_view text = *entry;
-    const std::size_t equals = text.find('=');
-    if (equals != std::string_view::npos) {
-      here.environment.emplace(text.substr(0, equals), text.substr(equals + 1));
-    }
-  }
+  here.environment = policy::parse_environment(::environ);
   // A relative value would lead into the workspace.
   const auto directory_in = [&](std::string_view name) {
     const auto found = here.environment.find(name);

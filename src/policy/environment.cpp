@@ -26,6 +26,18 @@ void offer_proxies(const NetworkPolicy& network, Environment& environment) {
 
 }  // namespace
 
+Environment parse_environment(const char* const* entries) {
+  Environment environment;
+  for (; entries != nullptr && *entries != nullptr; ++entries) {
+    const std::string_view text = *entries;
+    const std::size_t equals = text.find('=');
+    if (equals != std::string_view::npos) {
+      environment.emplace(text.substr(0, equals), text.substr(equals + 1));
+    }
+  }
+  return environment;
+}
+
 Environment command_environment(const Policy& policy, const Defaults& defaults,
                                 const Environment& caller, const Environment& own) {
   Environment result = {{"PATH", "/usr/local/bin:/usr/bin:/bin"}};

@@ -7,7 +7,7 @@
 
 #include "cordon/sandbox/kernel_text.hpp"
 #include "cordon/sys/file.hpp"
-#include "cordon/sys/trace.hpp"
+#include "cordon/sys/split.hpp"
 
 namespace cordon::sandbox {
 

@@ -1,10 +1,11 @@
 #include "cordon/sandbox/kernel_text.hpp"
 
-#include <dirent.h>
-
 #include <algorithm>
 #include <charconv>
 
+#include "cordon/sys/file.hpp"
+
+#include "cordon/sys/directory.hpp"
 #include "cordon/sys/file.hpp"
 
 namespace cordon::sandbox {
@@ -22,16 +23,17 @@ std::optional<std::uint64_t> number_after(std::string_view text, std::string_vie
   return number;
 }
 
+std::optional<pid_t> parent_of_process(pid_t pid) {
+  const auto status = sys::read_file("/proc/" + std::to_string(pid) + "/status");
+  const auto parent = static_cast<pid_t>(number_after(status.value_or(""), "PPid:").value_or(0));
+  return parent > 0 ? std::optional(parent) : std::nullopt;
+}
+
 std::vector<std::string> names_in(int directory, const std::string& path) {
   std::vector<std::string> names;
-  dirent** entries = nullptr;
-  const int count = ::scandirat(directory, path.c_str(), &entries, nullptr, nullptr);
-  for (int i = 0; i < count; ++i) {
-    const std::string_view name = entries[i]->d_name;
-    if (name != "." && name != "..") names.emplace_back(name);
-    std::free(entries[i]);
+  if (auto entries = sys::list_directory(path, SIZE_MAX, directory)) {
+    for (sys::DirectoryEntry& entry : *entries) names.push_back(std::move(entry.name));
   }
-  std::free(static_cast<void*>(entries));
   return names;
 }
 

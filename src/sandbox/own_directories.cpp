@@ -5,6 +5,7 @@
 #include <cctype>
 
 #include "cordon/policy/path.hpp"
+#include "cordon/sys/directory.hpp"
 
 namespace cordon::sandbox {
 namespace {

@@ -10,8 +10,10 @@
 #include <set>
 
 #include "cordon/policy/path.hpp"
+#include "cordon/sys/directory.hpp"
 #include "cordon/sys/error.hpp"
 #include "cordon/sys/file.hpp"
+#include "cordon/sys/split.hpp"
 
 namespace cordon::sandbox {
 namespace {

@@ -1,15 +1,16 @@
 #include "cordon/sandbox/protected_paths.hpp"
 
 #include <dirent.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "cordon/policy/path.hpp"
 #include "cordon/sandbox/git_config.hpp"
+#include "cordon/sys/directory.hpp"
 #include "cordon/sys/error.hpp"
 #include "cordon/sys/file.hpp"
-#include "cordon/sys/trace.hpp"
 
 namespace cordon::sandbox {
 namespace {

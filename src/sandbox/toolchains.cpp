@@ -4,6 +4,7 @@
 #include <set>
 
 #include "cordon/policy/path.hpp"
+#include "cordon/sys/split.hpp"
 
 namespace cordon::sandbox {
 namespace {

@@ -6,9 +6,9 @@
 
 #include <climits>
 
+#include "cordon/sys/directory.hpp"
 #include "cordon/sys/error.hpp"
 #include "cordon/sys/file.hpp"
-#include "cordon/sys/trace.hpp"
 
 namespace cordon::sandbox {
 namespace {

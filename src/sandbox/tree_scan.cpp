@@ -2,12 +2,15 @@
 
 #include <dirent.h>
 
+#include <sys/stat.h>
+
 #include <deque>
 #include <functional>
 
 #include "cordon/policy/path.hpp"
+#include "cordon/sys/directory.hpp"
 #include "cordon/sys/file.hpp"
-#include "cordon/sys/trace.hpp"
+#include "cordon/sys/split.hpp"
 
 namespace cordon::sandbox {
 namespace {

@@ -6,7 +6,6 @@
 
 #include "cordon/sandbox/kernel_text.hpp"
 #include "cordon/sys/error.hpp"
-#include "cordon/sys/file.hpp"
 #include "user_manager.hpp"
 
 namespace cordon::sandbox {
@@ -32,10 +31,9 @@ sys::Child start_keeper(int lifeline) {
 /// Nothing if a process on the way has ended meanwhile.
 std::optional<bool> descends_from(pid_t ancestor, pid_t pid) {
   while (pid != ancestor && pid > 1) {
-    const auto status = sys::read_file("/proc/" + std::to_string(pid) + "/status");
-    const auto parent = number_after(status.value_or(""), "PPid:");
-    if (parent.value_or(0) == 0) return std::nullopt;
-    pid = static_cast<pid_t>(parent.value_or(0));
+    const std::optional<pid_t> parent = parent_of_process(pid);
+    if (!parent) return std::nullopt;
+    pid = *parent;
   }
   return pid == ancestor;
 }

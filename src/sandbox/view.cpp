@@ -11,6 +11,7 @@
 #include "cordon/sandbox/survey.hpp"
 #include "cordon/sandbox/toolchains.hpp"
 #include "cordon/sandbox/tree_scan.hpp"
+#include "cordon/sys/directory.hpp"
 #include "cordon/sys/error.hpp"
 
 namespace cordon::sandbox {

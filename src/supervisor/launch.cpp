@@ -1,5 +1,7 @@
 #include "cordon/supervisor/launch.hpp"
 
+#include <unistd.h>
+
 #include "cordon/sandbox/capabilities.hpp"
 #include "cordon/sandbox/id_mapping.hpp"
 #include "cordon/sandbox/network_namespace.hpp"
@@ -204,7 +206,7 @@ class Launcher {
   Sandbox& box_;
   bool timed_;
   sandbox::CallerSignals signals_ = take_signals();
-  policy::Environment caller_ = caller_environment();
+  policy::Environment caller_ = policy::parse_environment(::environ);
   policy::Environment environment_;
   sandbox::GeneratedFiles files_;
   std::vector<sock_filter> users_filter_;

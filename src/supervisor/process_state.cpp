@@ -10,18 +10,6 @@
 
 namespace cordon::supervisor {
 
-policy::Environment caller_environment() {
-  policy::Environment environment;
-  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
-    const std::string_view text = *entry;
-    const std::size_t equals = text.find('=');
-    if (equals != std::string_view::npos) {
-      environment.emplace(text.substr(0, equals), text.substr(equals + 1));
-    }
-  }
-  return environment;
-}
-
 sigset_t forwarded_signals() {
   sigset_t signals;
   ::sigemptyset(&signals);

@@ -1,11 +1,9 @@
 #include "cordon/sys/trace.hpp"
 
-#include <dirent.h>
 #include <fcntl.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <memory>
 
 #include "cordon/sys/file.hpp"
 
@@ -53,37 +51,6 @@ Trace Tracer::trace(std::string_view path) {
   result.path = reached.empty() ? "/" : reached;
   result.status = look_at(result.path).status;
   return result;
-}
-
-std::optional<std::vector<DirectoryEntry>> list_directory(const std::string& path,
-                                                          std::size_t limit) {
-  const std::unique_ptr<DIR, int (*)(DIR*)> directory(::opendir(path.c_str()), ::closedir);
-  if (!directory) return std::nullopt;
-  std::vector<DirectoryEntry> entries;
-  while (entries.size() < limit) {
-    const dirent* entry = ::readdir(directory.get());
-    if (entry == nullptr) break;
-    const std::string_view name = entry->d_name;
-    if (name == "." || name == "..") continue;
-    unsigned char type = entry->d_type;
-    struct stat status = {};
-    if (type == DT_UNKNOWN &&
-        ::fstatat(::dirfd(directory.get()), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
-      type = IFTODT(status.st_mode);
-    }
-    entries.push_back({std::string(name), type});
-  }
-  return entries;
-}
-
-std::vector<std::string_view> split(std::string_view text, char separator) {
-  std::vector<std::string_view> pieces;
-  while (!text.empty()) {
-    const std::size_t end = std::min(text.find(separator), text.size());
-    if (end > 0) pieces.push_back(text.substr(0, end));
-    text.remove_prefix(std::min(end + 1, text.size()));
-  }
-  return pieces;
 }
 
 }  // namespace cordon::sys

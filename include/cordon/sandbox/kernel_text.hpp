@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -11,6 +13,9 @@ namespace cordon::sandbox {
 
 /// The number on the first line that starts with `key`, which includes its colon or space.
 std::optional<std::uint64_t> number_after(std::string_view text, std::string_view key);
+
+/// Nothing if it has ended.
+std::optional<pid_t> parent_of_process(pid_t pid);
 
 /// The names in a directory, bar "." and "..". None if it can't be read.
 std::vector<std::string> names_in(int directory, const std::string& path);

@@ -1,12 +1,9 @@
 #pragma once
 
-#include "cordon/policy/environment.hpp"
 #include "cordon/sandbox/init.hpp"
 
 // What the supervisor's process has from its caller.
 namespace cordon::supervisor {
-
-policy::Environment caller_environment();
 
 /// The signals that are passed on to the command.
 sigset_t forwarded_signals();

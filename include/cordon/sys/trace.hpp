@@ -2,7 +2,6 @@
 
 #include <sys/stat.h>
 
-#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -40,17 +39,5 @@ class Tracer {
 
   std::unordered_map<std::string, Entry> seen_;
 };
-
-struct DirectoryEntry {
-  std::string name;
-  unsigned char type = 0;  ///< DT_DIR, DT_SOCK and so on.
-};
-
-/// At most `limit` entries, without "." and "..". On failure: nothing, with errno set.
-std::optional<std::vector<DirectoryEntry>> list_directory(const std::string& path,
-                                                          std::size_t limit = SIZE_MAX);
-
-/// The pieces of `text` between separators, without the empty ones.
-std::vector<std::string_view> split(std::string_view text, char separator);
 
 }  // namespace cordon::sys
