@@ -13,6 +13,8 @@ namespace cordon::sandbox {
 namespace {
 
 constexpr int kMaxIncludeDepth = 4;
+/// Includes may form a loop, or name thousands of files.
+constexpr std::size_t kMaxFilesRead = 32;
 
 bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\r'; }
 
@@ -125,6 +127,23 @@ std::optional<std::string> GitConfig::get(std::string_view section, std::string_
 std::string git_path(std::string_view value, std::string_view base, std::string_view home) {
   if (value.starts_with("~/")) return policy::join(home, value.substr(2));
   return value.starts_with('/') ? std::string(value) : policy::join(base, value);
+}
+
+GitReferences references_of(std::vector<std::string> files, const std::string& home) {
+  GitReferences found;
+  for (std::size_t i = 0; i < std::min(files.size(), kMaxFilesRead); ++i) {
+    const GitConfig config = GitConfig::read(files[i]);
+    for (const auto& [section, subsection, name, value] : config.settings()) {
+      if (value.empty()) continue;
+      if (section.starts_with("include") && name == "path") {
+        files.push_back(git_path(value, policy::parent_of(files[i]), home));
+        found.includes.push_back(files.back());
+      } else if (section == "core" && name == "hookspath") {
+        found.hook_directories.push_back(value);
+      }
+    }
+  }
+  return found;
 }
 
 std::string git_identity(const std::string& home, const std::string& workspace) {

@@ -68,15 +68,14 @@ class Finder {
     if (is_foreign_worktree(git)) return add(git);
     for (const std::string& name : defaults_.protected_in_git) add(join(git, name));
 
-    const GitConfig config = GitConfig::read(join(git, "config"));
-    if (!checkout) checkout = configured_worktree(config, git);
+    if (!checkout) checkout = configured_worktree(GitConfig::read(join(git, "config")), git);
     if (checkout) add_pointer(*checkout);
-    for (const GitConfig::Setting& setting : config.settings()) {
-      if (setting.section.starts_with("include") && setting.name == "path") {
-        add(git_path(setting.value, git, scope_.home));
-      } else if (setting.section == "core" && setting.name == "hookspath" && checkout) {
-        add(git_path(setting.value, *checkout, scope_.home));
-      }
+    const GitReferences own =
+        references_of({join(git, "config"), join(git, "config.worktree")}, scope_.home);
+    for (const std::string& file : own.includes) add(file);
+    if (checkout) {
+      add_hooks(own.hook_directories, *checkout);
+      add_hooks(global_hook_directories(), *checkout);
     }
     add_linked_hooks(join(git, "hooks"));
     add_nested(join(git, "modules"));
@@ -124,6 +123,23 @@ class Finder {
     }
   }
 
+  const std::vector<std::string>& global_hook_directories() {
+    if (!global_) {
+      global_ = references_of({"/etc/gitconfig", join(scope_.home, ".config/git/config"),
+                               join(scope_.home, ".gitconfig")},
+                              scope_.home);
+    }
+    return global_->hook_directories;
+  }
+
+  void add_hooks(const std::vector<std::string>& directories, const std::string& checkout) {
+    for (const std::string& value : directories) {
+      const std::string hooks = git_path(value, checkout, scope_.home);
+      add(hooks);
+      add_linked_hooks(hooks);
+    }
+  }
+
   /// A hook is often a link to a script in the checkout.
   void add_linked_hooks(const std::string& hooks) {
     for (const auto& entry : sys::list_directory(hooks, kMaxSubdirectories).value_or(Entries{})) {
@@ -149,6 +165,7 @@ class Finder {
 
   const policy::Defaults& defaults_;
   const ProtectedScope& scope_;
+  std::optional<GitReferences> global_;
   std::set<std::string> visited_;
   std::set<std::string> found_;
   std::size_t nested_ = 0;

@@ -99,6 +99,25 @@ TEST_P(Workspace, FilesThatTheHostRunsAreReadOnlyUntilNamed) {
   EXPECT_FALSE(can_write(".git/hooks/pre-commit", {"--rw", ".git/config"}));
 }
 
+TEST_P(Workspace, WhatAnyOfGitsConfigFilesNamesIsReadOnly) {
+  const char* const files[] = {"conf/second", "by-include/pre-commit", "by-worktree/pre-commit",
+                               "by-user/pre-commit", "linked-hook"};
+  must(
+      "mkdir conf by-include by-worktree by-user; touch conf/second linked-hook;"
+      "ln -s ../linked-hook by-user/pre-push");
+  for (const char* file : files) EXPECT_TRUE(can_write(file)) << file;
+
+  must(
+      ": >conf/second; git config include.path ../conf/first;"
+      "git config -f conf/first includeIf.onbranch:other.path second;"
+      "git config -f conf/second core.hooksPath by-include;"
+      "git config -f conf/second include.path first;"
+      "git config -f .git/config.worktree core.hooksPath by-worktree;"
+      "git config --global core.hooksPath by-user");
+  for (const char* file : files) EXPECT_FALSE(can_write(file)) << file;
+  EXPECT_TRUE(can_write("conf/unrelated"));
+}
+
 TEST_P(Workspace, PushingWithAnUpstreamNeedsTheConfigNamed) {
   must("git init -q --bare ../origin; git remote add origin ../origin");
   const std::string push = "git push -qu origin HEAD";

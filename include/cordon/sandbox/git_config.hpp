@@ -33,6 +33,13 @@ class GitConfig {
 /// A path from a config file, which is relative to `base` or starts with "~/".
 std::string git_path(std::string_view value, std::string_view base, std::string_view home);
 
+/// What config files have git read or run, at any depth and whatever an include's condition.
+struct GitReferences {
+  std::vector<std::string> includes;
+  std::vector<std::string> hook_directories;  ///< As written: each checkout resolves its own.
+};
+GitReferences references_of(std::vector<std::string> files, const std::string& home);
+
 /// A config file with only the name and e-mail that git would use in `workspace`.
 std::string git_identity(const std::string& home, const std::string& workspace);
 
