@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cordon/cli/policy_flags.hpp"
+#include "cordon/config/ceiling.hpp"
 #include "cordon/job/gitlab.hpp"
 #include "cordon/job/runner.hpp"
 #include "cordon/policy/path.hpp"
@@ -140,7 +141,9 @@ class Driver {
     if (stage.find("_cache") != std::string::npos && job::is_transfer_stage(stage)) {
       policy.files.read_write.push_back({cache_, "the runner"});
     }
-    return {.policy = std::move(policy), .defaults = sources.surroundings.defaults};
+    return {.policy = std::move(policy),
+            .defaults = sources.surroundings.defaults,
+            .ceiling_against = config::hint_checker(sources.ceilings)};
   }
 
   policy::Policy transfer_policy(PolicySources sources) const {

@@ -1,9 +1,7 @@
 #include "cordon/cli/launch.hpp"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <exception>
@@ -23,7 +21,6 @@ using policy::Invalid;
 using supervisor::OutputFile;
 using supervisor::RunRequest;
 
-constexpr std::size_t kMaxHints = 20;
 constexpr std::string_view kOutput = "Output";
 
 constexpr Flag kFlags[] = {
@@ -60,22 +57,6 @@ bool same_file(int one, int other) {
   return sys::same_file(one, other) && ::fstat(one, &status) == 0 && !S_ISCHR(status.st_mode);
 }
 
-/// The supervisor knows nothing of ceilings, so a hint of its own may name a flag that one refuses.
-void say_futile_hints(const supervisor::Report& report,
-                      const std::vector<config::Ceiling>& ceilings) {
-  std::size_t hints = 0;
-  for (const supervisor::NetworkEntry& entry : report.network) {
-    const std::string flag = allowing_flag(entry.destination, entry.reason);
-    if (flag.empty()) continue;
-    if (++hints > kMaxHints) return;
-    const auto* ceiling = config::ceiling_against_hint(entry.destination, entry.reason, ceilings);
-    // The command may have filled a pipe that nobody reads, which must not keep cordon from ending.
-    pollfd reader{STDERR_FILENO, POLLOUT};
-    if (ceiling == nullptr || ::poll(&reader, 1, 0) != 1 || reader.revents != POLLOUT) continue;
-    sys::say(flag + " is more than " + ceiling->name + " grants; have it granted there first");
-  }
-}
-
 class Launch {
  public:
   Launch(const Arguments& arguments, const LaunchHooks& hooks)
@@ -86,7 +67,6 @@ class Launch {
     try {
       const RunRequest request = prepare();
       report = supervisor::run(request);
-      if (request.verbosity != supervisor::Verbosity::kQuiet) say_futile_hints(report, ceilings_);
     } catch (const std::exception& error) {
       sys::say(error.what());
       report = {.command = arguments_.operands, .error = error.what()};
@@ -115,8 +95,8 @@ class Launch {
                        .defaults = std::move(sources.surroundings.defaults),
                        .command = arguments_.operands,
                        .verbosity = verbosity_of(arguments_),
-                       .lifeline_fd = lifeline_of(arguments_)};
-    ceilings_ = std::move(sources.ceilings);
+                       .lifeline_fd = lifeline_of(arguments_),
+                       .ceiling_against = config::hint_checker(std::move(sources.ceilings))};
     for (const int fd : request.policy.keep_fds) {
       require_open(fd, "--keep-fd");
       if (fd == request.lifeline_fd)
@@ -159,7 +139,6 @@ class Launch {
   const Arguments& arguments_;
   const LaunchHooks& hooks_;
   std::string workspace_;
-  std::vector<config::Ceiling> ceilings_;
   bool report_opened_ = false;
   std::optional<OutputFile> report_;
   std::optional<OutputFile> events_;

@@ -174,4 +174,11 @@ const Ceiling* ceiling_against_hint(const policy::Destination& destination, poli
   return nullptr;
 }
 
+policy::HintChecker hint_checker(std::vector<Ceiling> ceilings) {
+  return [ceilings = std::move(ceilings)](const policy::Destination& to, policy::Reason reason) {
+    const Ceiling* ceiling = ceiling_against_hint(to, reason, ceilings);
+    return ceiling == nullptr ? "" : ceiling->name;
+  };
+}
+
 }  // namespace cordon::config

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "cordon/config/ceiling.hpp"
 #include "cordon/sys/error.hpp"
 #include "step_process.hpp"
 #include "step_report.hpp"
@@ -101,7 +102,8 @@ supervisor::RunRequest Runner::request_for(const Step& step) const {
           .command = step.command,
           .verbosity = terms_.verbosity,
           .guarded_files = reports_.paths(),
-          .home_directories = caches_};
+          .home_directories = caches_,
+          .ceiling_against = config::hint_checker(terms_.ceilings)};
 }
 
 bool Runner::due(const Step& step) {

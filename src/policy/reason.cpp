@@ -128,7 +128,8 @@ std::optional<Rule> allowing_rule(const Destination& destination, Reason reason)
   return rule;
 }
 
-std::string describe(const Destination& destination, Reason reason, std::string_view detail) {
+std::string describe(const Destination& destination, Reason reason, std::string_view detail,
+                     std::string_view ceiling) {
   const Wording& wording = wording_of(reason);
   const Verdict verdict = verdict_of(reason);
   std::string line = verdict == Verdict::kAllowed  ? "allowed "
@@ -138,7 +139,10 @@ std::string describe(const Destination& destination, Reason reason, std::string_
   if (!detail.empty()) line.append(": ").append(detail);
   line += ')';
 
-  if (const std::string flag = allowing_flag(destination, reason); !flag.empty()) {
+  const std::string flag = allowing_flag(destination, reason);
+  if (!ceiling.empty()) {
+    line.append("; ").append(flag).append(" is more than ").append(ceiling).append(" grants");
+  } else if (!flag.empty()) {
     line += "; allow it with " + flag;
     // A refused name is never resolved, so neither its port nor its address is known yet.
     if (destination.port == 0 && !needs_port(destination)) {

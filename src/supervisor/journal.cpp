@@ -20,8 +20,11 @@ constexpr milliseconds kPatienceAtEnd{1000};
 
 }  // namespace
 
-Journal::Journal(Verbosity verbosity, std::optional<int> events_fd)
-    : verbosity_(verbosity), stderr_(STDERR_FILENO), events_(events_fd) {}
+Journal::Journal(const RunRequest& request)
+    : verbosity_(request.verbosity),
+      ceiling_against_(request.ceiling_against),
+      stderr_(STDERR_FILENO),
+      events_(request.events_fd) {}
 
 void Journal::say(const std::string& text) {
   stderr_.write(sys::message_line(text) + (stderr_is_raw && stderr_is_raw() ? "\r\n" : "\n"));
@@ -76,9 +79,12 @@ void Journal::announce(const egress::Attempt& attempt) {
                   (attempt.delegated ? " (resolved by the proxy)" : " at " + attempt.address));
   }
   if (verbosity_ == Verbosity::kQuiet || ++refusals_said_ > kMaxRefusalLines + 1) return;
-  say(refusals_said_ <= kMaxRefusalLines
-          ? policy::describe(attempt.destination, attempt.reason, attempt.detail)
-          : "further refusals are not shown; --report FILE lists them");
+  if (refusals_said_ > kMaxRefusalLines) {
+    return say("further refusals are not shown; --report FILE lists them");
+  }
+  say(policy::describe(
+      attempt.destination, attempt.reason, attempt.detail,
+      ceiling_against_ ? ceiling_against_(attempt.destination, attempt.reason) : ""));
 }
 
 void Journal::attempted(const egress::Attempt& attempt) {

@@ -97,7 +97,7 @@ void supervise(const RunRequest& request, Journal& journal, Report& report) {
 }  // namespace
 
 Report run(const RunRequest& request) {
-  Journal journal(request.verbosity, request.events_fd);
+  Journal journal(request);
   Report report{.command = request.command,
                 .timeout = request.policy.limits.timeout.value_or(milliseconds{})};
   journal.started(request.command);

@@ -87,6 +87,7 @@ TEST_P(Ceiling, AHintThatItWouldRefuseSaysSo) {
   const Result run = sandboxed(bound, script);
   EXPECT_CONTAINS(run.err, "--allow b.test is more than the ceiling ceiling.json grants");
   EXPECT_EQ(count_of(run.err, "is more than"), 1) << run;
+  EXPECT_LACKS(run.err, "allow it with --allow b.test");
   EXPECT_EQ(sandboxed(bound + Args{"-q"}, script).err, "");
   EXPECT_EQ(sandboxed(bound + Args{"--allow", "a.test"}, script).out, "hello from a.test\n");
 

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "cordon/config/resolve.hpp"
-#include "cordon/policy/reason.hpp"
+#include "cordon/policy/hint.hpp"
 
 namespace cordon::config {
 
@@ -17,6 +17,7 @@ void apply_ceiling(Layer& request, const Ceiling& ceiling, const Surroundings& s
 /// The first of `ceilings` that would refuse what policy::allowing_flag suggests, or null.
 const Ceiling* ceiling_against_hint(const policy::Destination& destination, policy::Reason reason,
                                     const std::vector<Ceiling>& ceilings);
+policy::HintChecker hint_checker(std::vector<Ceiling> ceilings);
 
 // The parts of apply_ceiling.
 void bound_network(Layer& request, const Ceiling& ceiling);

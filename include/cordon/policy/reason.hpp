@@ -52,6 +52,8 @@ std::string allowing_flag(const Destination& destination, Reason reason);
 /// What happened and what to do, as in "blocked github.com:22 (port not listed); allow it with
 /// --allow github.com:22". Port 0 stands for a name that was only looked up. `detail` is added in
 /// the brackets.
-std::string describe(const Destination& destination, Reason reason, std::string_view detail = {});
+/// `ceiling` names one that would refuse the remedy.
+std::string describe(const Destination& destination, Reason reason, std::string_view detail = {},
+                     std::string_view ceiling = {});
 
 }  // namespace cordon::policy

@@ -17,7 +17,7 @@ namespace cordon::supervisor {
 /// Its memory is bounded, and it never waits for a reader before close().
 class Journal {
  public:
-  Journal(Verbosity verbosity, std::optional<int> events_fd);
+  explicit Journal(const RunRequest& request);
 
   /// A line that -q doesn't silence.
   void warn(const std::string& text);
@@ -49,6 +49,7 @@ class Journal {
   void emit(const std::function<std::string(std::chrono::milliseconds)>& make_event);
 
   Verbosity verbosity_;
+  const policy::HintChecker& ceiling_against_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   Outlet stderr_;
   std::optional<Outlet> events_;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cordon/policy/defaults.hpp"
+#include "cordon/policy/hint.hpp"
 #include "cordon/policy/policy.hpp"
 #include "cordon/supervisor/report.hpp"
 
@@ -26,6 +27,7 @@ struct RunRequest {
   std::vector<std::string> guarded_files;
   /// Host directories to show, writable, in the private HOME: ".npm" -> its source.
   std::map<std::string, std::string> home_directories;
+  policy::HintChecker ceiling_against;
 };
 
 /// One run, from start to report, on this process's fds 0 to 2. A failure of cordon's own is said
