@@ -23,16 +23,16 @@ sys::Fd new_mount(const char* type,
   return sys::Fd(sys::check(::fsmount(context.get(), FSMOUNT_CLOEXEC, attributes), step));
 }
 
-sys::Fd clone_tree(int place, const std::string& step) {
+sys::Fd clone_tree(const Place& place, const std::string& step) {
   constexpr unsigned kFlags = OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE | AT_EMPTY_PATH;
-  return sys::Fd(sys::check(::open_tree(place, "", kFlags), step));
+  return sys::Fd(sys::check(::open_tree(place.fd, place.name.c_str(), kFlags), step));
 }
 
 sys::Fd clone_host_tree(const std::string& path) {
   const std::string step = "show " + path;
   const sys::Fd place = sys::open_at(AT_FDCWD, path, O_PATH, RESOLVE_NO_SYMLINKS);
   if (!place) sys::fail(step);
-  return clone_tree(place.get(), step);
+  return clone_tree({place.get()}, step);
 }
 
 void set_attributes(int tree, std::uint64_t set, std::uint64_t clear, const std::string& step) {
@@ -43,8 +43,9 @@ void set_attributes(int tree, std::uint64_t set, std::uint64_t clear, const std:
       step);
 }
 
-void attach(int tree, int place, const std::string& step) {
-  sys::check(::move_mount(tree, "", place, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH),
+void attach(int tree, const Place& place, const std::string& step) {
+  sys::check(::move_mount(tree, "", place.fd, place.name.c_str(),
+                          MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH),
              step);
 }
 

@@ -124,7 +124,7 @@ sys::Fd attached_tmpfs() {
   return with_remedies(Facility::kMount, [] {
     const std::string step = "mount a tmpfs";
     sys::Fd tmpfs = new_mount("tmpfs", {}, kInert, step);
-    attach(tmpfs.get(), sys::open_at(AT_FDCWD, "/", O_PATH).get(), step);
+    attach(tmpfs.get(), {sys::open_at(AT_FDCWD, "/", O_PATH).get()}, step);
     return tmpfs;
   });
 }

@@ -66,15 +66,19 @@ void RootBuilder::make_scratch(std::uint64_t size) {
                      {{"mode", "0755"}, {"size", size == 0 ? "50%" : std::to_string(size)}},
                      MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, step);
   });
-  attach(scratch_.get(), sys::open_at(AT_FDCWD, kStagingPoint, O_PATH).get(), step);
+  attach(scratch_.get(), {sys::open_at(AT_FDCWD, kStagingPoint, O_PATH).get()}, step);
 }
 
-sys::Fd RootBuilder::new_scratch_entry(mode_t mode) {
-  const std::string name = std::to_string(scratch_entries_++);
+std::string RootBuilder::add_to_scratch(mode_t mode) {
+  std::string name = std::to_string(scratch_entries_++);
   sys::check(S_ISDIR(mode) ? ::mkdirat(scratch_.get(), name.c_str(), mode & ALLPERMS)
                            : ::mknodat(scratch_.get(), name.c_str(), mode, 0),
              "fill the sandbox's tmpfs");
-  return sys::open_at(scratch_.get(), name, O_PATH);
+  return name;
+}
+
+sys::Fd RootBuilder::new_scratch_entry(mode_t mode) {
+  return sys::open_at(scratch_.get(), add_to_scratch(mode), O_PATH);
 }
 
 sys::Fd RootBuilder::empty_directory() { return new_scratch_entry(S_IFDIR | 0555); }
@@ -84,32 +88,35 @@ sys::Fd RootBuilder::find(const std::string& path) const {
   return sys::open_at(root_.get(), '.' + path, O_PATH | O_NOFOLLOW, RESOLVE_NO_SYMLINKS);
 }
 
-sys::Fd RootBuilder::make_directories(const std::string& path) {
-  if (sys::Fd existing = find(path); existing || errno != ENOENT || path == "/") return existing;
-  const sys::Fd parent = make_directories(policy::parent_of(path));
-  const std::string name(policy::name_of(path));
-  sys::check(::mkdirat(parent.get(), name.c_str(), 0755), "make the directory " + path);
-  return sys::open_at(parent.get(), name, O_PATH);
+/// The plan lists a directory's descendants together, so one that is off the trail is new.
+int RootBuilder::own_directory(const std::string& path) {
+  while (!policy::is_within(path, trail_.back().path)) trail_.pop_back();
+  if (trail_.back().path != path) {
+    const int parent = own_directory(policy::parent_of(path));
+    const std::string name(policy::name_of(path));
+    sys::check(::mkdirat(parent, name.c_str(), 0755), "make the directory " + path);
+    trail_.push_back({path, sys::open_at(parent, name, O_PATH | O_NOFOLLOW)});
+  }
+  return trail_.back().fd.get();
 }
 
-sys::Fd RootBuilder::make_point(const Mount& mount) {
-  if (mount.directory) return make_directories(mount.path);
-  const sys::Fd parent = make_directories(policy::parent_of(mount.path));
-  const std::string name(policy::name_of(mount.path));
-  sys::check(mount.kind == Kind::kLink
-                 ? ::symlinkat(mount.source.c_str(), parent.get(), name.c_str())
-                 : ::mknodat(parent.get(), name.c_str(), S_IFREG, 0),
-             "make " + mount.path);
-  return mount.kind == Kind::kLink ? sys::Fd() : sys::open_at(parent.get(), name, O_PATH);
+Place RootBuilder::make_point(const Mount& mount) {
+  Place point{own_directory(policy::parent_of(mount.path)),
+              std::string(policy::name_of(mount.path))};
+  const char* name = point.name.c_str();
+  const int result = mount.kind == Kind::kLink ? ::symlinkat(mount.source.c_str(), point.fd, name)
+                     : mount.directory         ? ::mkdirat(point.fd, name, 0755)
+                                               : ::mknodat(point.fd, name, S_IFREG, 0);
+  if (result != 0) sys::fail("make " + mount.path);
+  return point;
 }
 
 /// An overlay marks a removed directory with an attribute, which a tmpfs lacks before Linux 6.6,
-/// and it doesn't show the mounts in its tree. A copy does the same job more
-/// slowly.
+/// and it doesn't show the mounts in its tree. A copy does the same job more slowly.
 sys::Fd RootBuilder::make_discarded(const Mount& mount, sys::Fd lower) {
   const std::string step = "set up --workspace discard on " + mount.path;
   set_attributes(lower.get(), MOUNT_ATTR_RDONLY, 0, step);
-  attach(lower.get(), empty_directory().get(), step);
+  attach(lower.get(), {empty_directory().get()}, step);
   const sys::Fd upper = new_scratch_entry(S_IFDIR | 0755);
   const sys::Fd work = new_scratch_entry(S_IFDIR | 0700);
   try {
@@ -123,14 +130,14 @@ sys::Fd RootBuilder::make_discarded(const Mount& mount, sys::Fd lower) {
                      0, step);
   } catch (const sys::SetupError&) {
     copy_tree(lower.get(), upper.get());
-    return clone_tree(upper.get(), step);
+    return clone_tree({upper.get()}, step);
   }
 }
 
-sys::Fd RootBuilder::make_tree(const Mount& mount, std::size_t index, int place) {
+sys::Fd RootBuilder::make_tree(const Mount& mount, std::size_t index, const Place& place) {
   const std::string step = "mount " + mount.path;
   const auto from_scratch = [&](mode_t mode) {
-    return clone_tree(new_scratch_entry(mode).get(), step);
+    return clone_tree({scratch_.get(), add_to_scratch(mode)}, step);
   };
   switch (mount.kind) {
     case Kind::kHost:
@@ -173,20 +180,31 @@ void RootBuilder::restrict(int tree, const Mount& mount) {
 }
 
 void RootBuilder::place(const Mount& mount, std::size_t index) {
-  const std::string step = "mount " + mount.path;
-  const sys::Fd point = !root_             ? empty_directory()
-                        : mount.make_point ? make_point(mount)
-                                           : find(mount.path);
-  if (mount.kind == Kind::kLink || mount.kind == Kind::kDirectory) return;
-  // What has gone since the survey needs no cover.
-  if (!point && errno == ENOENT && !mount.writable && mount.kind != Kind::kHost) return;
-  if (!point) sys::fail(step);
+  if (!root_) {
+    mount_at({scratch_.get(), add_to_scratch(S_IFDIR | 0555)}, mount, index);
+  } else if (mount.kind == Kind::kDirectory) {
+    own_directory(mount.path);
+  } else if (mount.kind == Kind::kLink) {
+    make_point(mount);
+  } else if (mount.make_point) {
+    mount_at(make_point(mount), mount, index);
+  } else if (const sys::Fd point = find(mount.path)) {
+    mount_at({point.get()}, mount, index);
+  } else if (errno != ENOENT || mount.writable || mount.kind == Kind::kHost) {
+    // Anything else that has gone since the survey needs no cover.
+    sys::fail("mount " + mount.path);
+  }
+}
 
-  sys::Fd tree = make_tree(mount, index, point.get());
+void RootBuilder::mount_at(const Place& point, const Mount& mount, std::size_t index) {
+  sys::Fd tree = make_tree(mount, index, point);
   restrict(tree.get(), mount);
-  attach(tree.get(), point.get(), step);
-  if (!root_ || mount.path == "/") root_ = sys::duplicate(tree.get());
-  if (mount.kind == Kind::kEmpty) to_seal_.push_back(std::move(tree));
+  attach(tree.get(), point, "mount " + mount.path);
+  if (mount.path == "/") root_ = sys::duplicate(tree.get());
+  if (mount.kind == Kind::kEmpty) to_seal_.push_back(sys::duplicate(tree.get()));
+  if (!mount.directory) return;
+  while (!trail_.empty() && !policy::is_within(mount.path, trail_.back().path)) trail_.pop_back();
+  trail_.push_back({mount.path, std::move(tree)});
 }
 
 /// A file mounted on the host's would fall off when the host replaced that, as it does resolv.conf
@@ -203,16 +221,16 @@ void RootBuilder::replace_in_etc(const GeneratedFiles& files) {
     const sys::Fd overlay =
         new_mount("overlay", {{"lowerdir", path_of(ours) + ':' + path_of(etc)}, {"userxattr", ""}},
                   attributes, step);
-    attach(overlay.get(), etc.get(), step);
+    attach(overlay.get(), {etc.get()}, step);
   } catch (const sys::SetupError&) {
     for (const auto& [name, text] : files.etc) {
       const sys::Fd point = find("/etc/" + name);
       if (!point && name != "resolv.conf") continue;
       if (!point)
         throw sys::SetupError(step, "the host has no /etc/resolv.conf", "create an empty one");
-      const sys::Fd file = clone_tree(sys::open_at(ours.get(), name, O_PATH).get(), step);
+      const sys::Fd file = clone_tree({ours.get(), name}, step);
       set_attributes(file.get(), attributes, 0, step);
-      attach(file.get(), point.get(), step);
+      attach(file.get(), {point.get()}, step);
     }
   }
 }
@@ -243,13 +261,14 @@ void RootBuilder::assemble(const GeneratedFiles& files) {
                "make the sandbox's own directories read-only");
   }
   to_seal_.clear();
+  trail_.clear();
   ::umask(callers_mask);
 }
 
 void RootBuilder::mount_cgroup() {
   const std::string step = "mount /sys/fs/cgroup";
   if (const sys::Fd point = sys::open_at(AT_FDCWD, "/sys/fs/cgroup", O_PATH)) {
-    attach(new_mount("cgroup2", {}, kInert | MOUNT_ATTR_RDONLY, step).get(), point.get(), step);
+    attach(new_mount("cgroup2", {}, kInert | MOUNT_ATTR_RDONLY, step).get(), {point.get()}, step);
   }
 }
 

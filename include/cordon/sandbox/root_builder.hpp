@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cordon/sandbox/generated_files.hpp"
+#include "cordon/sandbox/mount_calls.hpp"
 #include "cordon/sandbox/view.hpp"
 #include "cordon/sys/fd.hpp"
 
@@ -31,12 +32,19 @@ class RootBuilder {
   sys::Fd take_scratch() { return std::move(scratch_); }
 
  private:
-  sys::Fd make_tree(const policy::Mount& mount, std::size_t index, int place);
+  struct OpenDirectory {
+    std::string path;
+    sys::Fd fd;
+  };
+
+  sys::Fd make_tree(const policy::Mount& mount, std::size_t index, const Place& place);
   sys::Fd make_discarded(const policy::Mount& mount, sys::Fd lower);
   void place(const policy::Mount& mount, std::size_t index);
+  void mount_at(const Place& point, const policy::Mount& mount, std::size_t index);
   sys::Fd find(const std::string& path) const;
-  sys::Fd make_point(const policy::Mount& mount);
-  sys::Fd make_directories(const std::string& path);
+  Place make_point(const policy::Mount& mount);
+  int own_directory(const std::string& path);
+  std::string add_to_scratch(mode_t mode);
   sys::Fd new_scratch_entry(mode_t mode);
   void replace_in_etc(const GeneratedFiles& files);
   void restrict(int tree, const policy::Mount& mount);
@@ -45,6 +53,7 @@ class RootBuilder {
   std::vector<sys::Fd> trees_;
   sys::Fd scratch_;
   sys::Fd root_;
+  std::vector<OpenDirectory> trail_;  ///< From the root to the entry in hand.
   std::vector<sys::Fd> to_seal_;
   unsigned scratch_entries_ = 0;
 };
