@@ -20,16 +20,22 @@ void show_installation(Survey& survey, std::string_view path) {
   }
 }
 
-const policy::Toolchain* manager_of(Survey& survey, const std::string& directory) {
+struct Manager {
+  std::string root;
+  const policy::Toolchain* toolchain;
+};
+
+std::vector<Manager> installed_managers(Survey& survey) {
+  std::vector<Manager> managers;
   for (const policy::Toolchain& toolchain : survey.defaults().toolchains) {
     const std::optional<std::string> root = survey.expand(toolchain.root);
     if (!root) continue;
     const sys::Trace found = survey.trace(*root);
-    if (found.error == 0 && is_within(directory, found.path) && !survey.is_too_wide(found.path)) {
-      return &toolchain;
+    if (found.error == 0 && !survey.is_too_wide(found.path)) {
+      managers.push_back({found.path, &toolchain});
     }
   }
-  return nullptr;
+  return managers;
 }
 
 /// X/bin may belong to a project with secrets of its own, so all of X is shown only if it is marked
@@ -54,6 +60,7 @@ bool is_system(Survey& survey, const std::string& directory) {
 }  // namespace
 
 void show_toolchains(Survey& survey, std::string_view search_path) {
+  const std::vector<Manager> installed = installed_managers(survey);
   std::set<const policy::Toolchain*> managers;
   for (const std::string_view entry : sys::split(search_path, ':')) {
     if (!entry.starts_with('/')) continue;
@@ -62,8 +69,10 @@ void show_toolchains(Survey& survey, std::string_view search_path) {
     // What lies in the workspace is the workspace's to show, or to withhold.
     if (survey.is_distrusted(found.path) || !survey.show(entry)) continue;
 
-    if (const policy::Toolchain* manager = manager_of(survey, found.path)) {
-      managers.insert(manager);
+    const auto manager = std::ranges::find_if(
+        installed, [&](const Manager& one) { return is_within(found.path, one.root); });
+    if (manager != installed.end()) {
+      managers.insert(manager->toolchain);
       // As in ~/.nvm/versions/node/v22.1.0/etc/npmrc.
       survey.restrict(Survey::Want::kSecret, join(policy::parent_of(found.path), "etc/npmrc"));
     } else if (!is_system(survey, found.path)) {
