@@ -39,6 +39,11 @@ bool Cgroup::is_writable() const {
   return ::access(path_.c_str(), W_OK) == 0 && ::access(file("cgroup.procs").c_str(), W_OK) == 0;
 }
 
+bool Cgroup::is_own() const {
+  struct stat status = {};
+  return ::stat(file("cgroup.procs").c_str(), &status) == 0 && status.st_uid == ::geteuid();
+}
+
 bool Cgroup::offer(const std::string& controller) const {
   if (lists("cgroup.subtree_control", controller)) return true;
   if (!lists("cgroup.controllers", controller) && (is_top() || !parent().offer(controller))) {

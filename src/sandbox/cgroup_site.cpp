@@ -31,12 +31,13 @@ bool is_machine_root(const Cgroup& cgroup) {
   return cgroup.is_top() && cgroup.read("cgroup.type").empty();
 }
 
-/// A step of `cordon job` shares its cgroup with the job's own process.
+/// Its gateway may be there already, and a step of `cordon job` has the job's own process too.
 bool holds_only_cordon(const Cgroup& cgroup) {
   return std::ranges::all_of(cgroup.processes(), [](pid_t pid) {
-    return pid == ::getpid() ||
-           (pid == ::getppid() && sys::read_link("/proc/" + std::to_string(pid) + "/exe") ==
-                                      sys::read_link("/proc/self/exe"));
+    if (pid == ::getpid()) return true;
+    const bool related = pid == ::getppid() || parent_of_process(pid) == ::getpid();
+    return related && sys::read_link("/proc/" + std::to_string(pid) + "/exe") ==
+                          sys::read_link("/proc/self/exe");
   });
 }
 

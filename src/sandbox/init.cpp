@@ -6,7 +6,6 @@
 #include "cordon/sandbox/capabilities.hpp"
 #include "cordon/sandbox/command.hpp"
 #include "cordon/sandbox/landlock.hpp"
-#include "cordon/sandbox/network_namespace.hpp"
 #include "cordon/sandbox/remedy.hpp"
 #include "cordon/sandbox/root_builder.hpp"
 #include "cordon/sandbox/seccomp.hpp"
@@ -28,13 +27,12 @@ class Init {
     static constexpr Step<Init> kSetup[] = {
         {"close inherited descriptors", &Init::close_other_fds},
         {"name the host", &Init::name_host},
-        {"create the network namespace", &Init::make_network},
         {"open the host's trees", &Init::open_host_trees},
         {"take the mapped ids", &Init::take_ids},
         {"mount the private tmpfs", &Init::make_scratch},
         {"assemble the file system", &Init::assemble},
         {"leave the host's root", &Init::pivot},
-        {"join the helper's network namespace", &Init::join_network},
+        {"enter the network namespace", &Init::join_network},
         {"enter the limits", &Init::enter_limits},
         {"set up streams and terminal", &Init::arrange_fds},
         {"drop capabilities", &Init::drop_privileges},
@@ -68,16 +66,8 @@ class Init {
     });
   }
 
-  /// A network namespace takes half as long as the mounts. A gateway is busy making its own, so
-  /// init makes the sandbox's; with no gateway a helper does, on another CPU.
-  void make_network() {
-    if (!launch_.policy.network.has_gateway()) return;
-    const sys::Fd network = make_network_namespace();
-    send_status(launch_.gateway, {.kind = Kind::kNetwork}, std::array{network.get()});
-  }
-
   void join_network() {
-    if (launch_.policy.network.mode != policy::NetworkMode::kNone) return;
+    if (launch_.policy.network.mode == policy::NetworkMode::kHost) return;
     const ReceivedStatus given = await_status(launch_.gateway, Kind::kNetwork, 1);
     sys::check(::setns(given.fds.front().get(), CLONE_NEWNET), "enter the network namespace");
   }
@@ -99,7 +89,8 @@ class Init {
     root_->make_scratch(launch_.limiter.scratch_size());
     if (!launch_.policy.network.has_gateway()) return;
     const sys::Fd empty = root_->empty_directory();
-    send_status(launch_.gateway, {.kind = Kind::kEmptyRoot}, std::array{empty.get()});
+    send_status(launch_.gateway, {.kind = Kind::kEmptyRoot, .identity = launch_.identity},
+                std::array{empty.get()});
   }
 
   void assemble() { root_->assemble(launch_.files); }

@@ -14,8 +14,8 @@
 
 namespace cordon::sandbox {
 
-sys::Fd make_network_namespace() {
-  return with_remedies(Facility::kNetworkNamespace, [] {
+sys::Fd supply_network_namespace(int init) {
+  sys::Fd network = with_remedies(Facility::kNetworkNamespace, [] {
     sys::check(::unshare(CLONE_NEWNET), "create a network namespace");
     const std::string_view step = "bring up the sandbox's loopback";
     const sys::Fd socket(sys::check(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), step));
@@ -25,16 +25,16 @@ sys::Fd make_network_namespace() {
     sys::check(::ioctl(socket.get(), SIOCSIFFLAGS, &request), step);
     return sys::Fd(sys::check(::ioctl(socket.get(), SIOCGSKNS), "open the network namespace"));
   });
+  send_status(init, {.kind = Status::Kind::kNetwork}, std::array{network.get()});
+  return network;
 }
 
-int supply_network_namespace(int user_namespace, int init, int status, bool timed) {
-  sys::Fd network;
-  run_step(status, timed, "create the network namespace", [&] {
-    sys::close_all_except({user_namespace, init, status});
-    sys::check(::setns(user_namespace, CLONE_NEWUSER), "join the sandbox's user namespace");
-    network = make_network_namespace();
+int run_network_helper(int init, int status, bool timed) {
+  run_step(status, timed, "create the sandbox's network namespace", [&] {
+    sys::close_all_except({init, status});
+    supply_network_namespace(init);
   });
-  send_status(init, {.kind = Status::Kind::kNetwork}, std::array{network.get()});
+  receive_status(status);
   return 0;
 }
 

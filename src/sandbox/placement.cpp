@@ -52,7 +52,10 @@ void Placement::prepare(Demands& demands) {
     if (site_.kind == Site::kOccupied) stepped_aside_.emplace(site_.base);
     const RunCgroup& cgroup = cgroup_.emplace(site_.base);
     write_limits(cgroup, demands);
-    if (has_clone3()) birthplace_ = sys::open_at(AT_FDCWD, cgroup.inner().path(), O_PATH);
+    // Init may be forked from within a user namespace, where root overrides no file's mode.
+    if (has_clone3() && site_.base.is_own()) {
+      birthplace_ = sys::open_at(AT_FDCWD, cgroup.inner().path(), O_PATH);
+    }
   });
 }
 

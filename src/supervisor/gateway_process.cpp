@@ -7,6 +7,7 @@
 #include "cordon/gateway/gateway.hpp"
 #include "cordon/sandbox/capabilities.hpp"
 #include "cordon/sandbox/link.hpp"
+#include "cordon/sandbox/network_namespace.hpp"
 #include "cordon/sandbox/remedy.hpp"
 #include "cordon/sandbox/seccomp.hpp"
 #include "cordon/sandbox/status.hpp"
@@ -27,16 +28,13 @@ class GatewayProcess {
 
   void leave_caller() {
     sys::die_with_parent();
-    sys::close_all_except({launch_.user_namespace, launch_.init, launch_.status, launch_.control});
+    sys::close_all_except({launch_.init, launch_.status, launch_.control});
     limits_ = limits_.within_descriptors(sys::raise_fd_limit());
   }
 
-  void enter_namespaces() {
-    sys::check(::setns(launch_.user_namespace, CLONE_NEWUSER), "join the sandbox's user namespace");
-    ::close(launch_.user_namespace);
-    sandbox::assume_ids(launch_.identity);
-    sys::die_with_parent();
-    sys::check(::prctl(PR_SET_DUMPABLE, 0), "shield the gateway from debuggers");
+  void supply_sandbox() { sandbox_network_ = sandbox::supply_network_namespace(launch_.init); }
+
+  void enter_own_network() {
     if (::unshare(CLONE_NEWNET) == 0) return;
     const int error = errno;
     throw sandbox::with_remedy(sandbox::Facility::kNetworkNamespace,
@@ -74,8 +72,6 @@ class GatewayProcess {
     netfilter_ = std::move(steered.netfilter);
   }
 
-  void await_sandbox() { sandbox_network_ = from_init(Status::Kind::kNetwork); }
-
   void link() {
     std::ranges::move(sandbox::link_sandbox(sandbox_network_.get(), addresses_,
                                             launch_.judge.loopback_forwards()),
@@ -84,9 +80,17 @@ class GatewayProcess {
     sockets_.dns_udp = sandbox::listen_udp(addresses_.gateway, wire::dns::kPort);
   }
 
+  /// Init speaks once the ids are mapped.
+  void await_init() {
+    const sandbox::ReceivedStatus received =
+        sandbox::await_status(launch_.init, Status::Kind::kEmptyRoot, 1);
+    sandbox::assume_ids(received.status.identity);
+    sys::die_with_parent();
+    sys::check(::fchdir(received.fds.front().get()), "enter the gateway's empty root");
+  }
+
   void confine() {
-    sys::check(::fchdir(from_init(Status::Kind::kEmptyRoot).get()),
-               "enter the gateway's empty root");
+    sys::check(::prctl(PR_SET_DUMPABLE, 0), "shield the gateway from debuggers");
     sys::check(::chroot("."), "enter the gateway's empty root");
     sandbox::drop_capabilities();
     sandbox::load_filter(sandbox::shipped_filter(sandbox::ShippedFilter::kGateway));
@@ -101,10 +105,6 @@ class GatewayProcess {
   }
 
  private:
-  sys::Fd from_init(Status::Kind kind) const {
-    return std::move(sandbox::await_status(launch_.init, kind, 1).fds.front());
-  }
-
   void tell(Status::Kind kind, std::string_view text) const {
     sandbox::send_status(launch_.status, Status::with_text(kind, "steering", text));
   }
@@ -118,14 +118,14 @@ class GatewayProcess {
   sys::Fd sandbox_network_;
 };
 
-// What needs nothing of the sandbox comes first, and overlaps with init's own set-up.
 constexpr sandbox::Step<GatewayProcess> kSetup[] = {
     {"close inherited descriptors", &GatewayProcess::leave_caller},
-    {"create the proxy namespace", &GatewayProcess::enter_namespaces},
+    {"create the sandbox's network namespace", &GatewayProcess::supply_sandbox},
+    {"create the proxy namespace", &GatewayProcess::enter_own_network},
     {"open its sockets", &GatewayProcess::listen},
     {"steer connections", &GatewayProcess::steer},
-    {"wait for the sandbox's network", &GatewayProcess::await_sandbox},
     {"create the link", &GatewayProcess::link},
+    {"wait for init, and take its ids", &GatewayProcess::await_init},
     {"confine itself", &GatewayProcess::confine},
 };
 

@@ -10,7 +10,6 @@
 #include "cordon/sandbox/status.hpp"
 #include "cordon/supervisor/gateway_process.hpp"
 #include "cordon/supervisor/process_state.hpp"
-#include "cordon/sys/file.hpp"
 
 namespace cordon::supervisor {
 namespace {
@@ -34,12 +33,12 @@ class Launcher {
   void run() {
     static constexpr sandbox::Step<Launcher> kSetup[] = {
         {"index the rules and bind published ports", &Launcher::prepare_network},
+        {"start the gateway", &Launcher::start_gateway},
         {"plan the file system", &Launcher::plan_files},
         {"prepare streams, environment and filter", &Launcher::prepare_command},
         {"prepare the limits", &Launcher::prepare_limits},
         {"create the namespaces", &Launcher::start_init},
         {"map user and group ids", &Launcher::map_ids},
-        {"start the gateway", &Launcher::start_gateway},
         {"apply the limits", &Launcher::settle_limits},
     };
     for (const auto& [name, action] : kSetup) {
@@ -55,6 +54,28 @@ class Launcher {
   void prepare_network() {
     box_.judge.emplace(policy_.network);
     box_.egress.emplace(*box_.judge, confine_pac_helper);
+  }
+
+  /// The network takes as long to make as the files take to plan and mount, so its process goes
+  /// first, and is the one to create the user namespace.
+  void start_gateway() {
+    if (policy_.network.mode == policy::NetworkMode::kHost) return;
+    const sys::Fd status = connect(box_.gateway_status);
+    const sys::Fd init = connect(init_to_gateway_);
+    const sys::Fd control =
+        policy_.network.has_gateway() ? connect(box_.gateway_control) : sys::Fd();
+    const GatewayLaunch launch{.judge = *box_.judge,
+                               .init = init.get(),
+                               .status = status.get(),
+                               .control = control.get(),
+                               .timed = timed_};
+    const auto body = [&] {
+      if (!control) return sandbox::run_network_helper(init.get(), status.get(), timed_);
+      forget_caller("cordon-gateway");
+      return run_gateway(launch);
+    };
+    making_namespaces([&] { box_.gateway.emplace(sys::Child::start(body, CLONE_NEWUSER)); });
+    sys::nudge_to_another_cpu(box_.gateway->pid());
   }
 
   void plan_files() {
@@ -103,8 +124,7 @@ class Launcher {
 
   void start_init() {
     const sys::Fd status = connect(box_.init_status);
-    const sys::Fd gateway =
-        policy_.network.mode == policy::NetworkMode::kHost ? sys::Fd() : connect(gateway_to_init_);
+    const sys::Fd gateway = std::move(init_to_gateway_);
     const sys::Fd requests =
         policy_.network.publish.empty() ? sys::Fd() : connect(box_.socket_requests);
     const sandbox::InitLaunch launch{
@@ -128,64 +148,52 @@ class Launcher {
       forget_caller("cordon-init");
       return sandbox::run_init(launch);
     };
-    try {
-      box_.init.emplace(sys::Child::start(body, sandbox::kInitNamespaces, box_.limiter->cgroup()));
-    } catch (const sys::SetupError& error) {
-      throw with_remedy(sandbox::Facility::kUserNamespace,
-                        {"create a user namespace", error.cause(), {}, error.error_number()});
-    }
+    const int cgroup = box_.limiter->cgroup();
+    making_namespaces([&] {
+      box_.init.emplace(
+          box_.gateway ? sys::Child::start_beside(*box_.gateway, body,
+                                                  sandbox::kInitNamespaces & ~CLONE_NEWUSER, cgroup)
+                       : sys::Child::start(body, sandbox::kInitNamespaces, cgroup));
+    });
     mapped_trees_.clear();
   }
 
   void map_ids() {
-    const pid_t init = box_.init->pid();
     try {
-      sandbox::map_ids(init, box_.identity);
-      if (gateway_to_init_) {
-        user_namespace_ =
-            sys::open_at(AT_FDCWD, "/proc/" + std::to_string(init) + "/ns/user", O_RDONLY);
-        if (!user_namespace_) sys::fail("open the user namespace");
-      }
+      sandbox::map_ids(box_.init->pid(), box_.identity);
     } catch (const sys::SetupError& error) {
-      // If init has failed already, that is the cause.
-      sys::set_nonblocking(box_.init_status.get());
-      while (const auto early = sandbox::receive_status(box_.init_status.get())) {
-        if (early->status.kind == Kind::kFailed) throw early->status.error();
-      }
-      throw with_remedy(sandbox::Facility::kUserNamespace, error);
+      throw root_cause(error);
     }
     sandbox::send_status(box_.init_status.get(), {.kind = Kind::kMapped});
   }
 
-  void start_gateway() {
-    if (!gateway_to_init_) return;
-    const sys::Fd status = connect(box_.gateway_status);
-    const sys::Fd init = std::move(gateway_to_init_);
-    if (!policy_.network.has_gateway()) {
-      box_.gateway.emplace(sys::Child::start([&] {
-        return sandbox::supply_network_namespace(user_namespace_.get(), init.get(), status.get(),
-                                                 timed_);
-      }));
-      return;
+  void making_namespaces(const std::function<void()>& start) const {
+    try {
+      start();
+    } catch (const sys::SetupError& error) {
+      throw root_cause({"create a user namespace", error.cause(), {}, error.error_number()});
     }
-    const sys::Fd control = connect(box_.gateway_control);
-    const GatewayLaunch launch{.judge = *box_.judge,
-                               .identity = box_.identity,
-                               .user_namespace = user_namespace_.get(),
-                               .init = init.get(),
-                               .status = status.get(),
-                               .control = control.get(),
-                               .timed = timed_};
-    box_.gateway.emplace(sys::Child::start([&] {
-      forget_caller("cordon-gateway");
-      return run_gateway(launch);
-    }));
+  }
+
+  /// If a child has failed already, that is why its namespace can't be used.
+  sys::SetupError root_cause(const sys::SetupError& error) const {
+    for (const sys::Fd* channel : {&box_.gateway_status, &box_.init_status}) {
+      if (!*channel) continue;
+      sys::set_nonblocking(channel->get());
+      while (const auto early = sandbox::receive_status(channel->get())) {
+        if (early->status.kind == Kind::kFailed) return early->status.error();
+      }
+    }
+    return with_remedy(sandbox::Facility::kUserNamespace, error);
   }
 
   void settle_limits() {
     box_.limiter->adopt(box_.init->pid(), policy_.network.has_gateway());
     // Until it is reaped, the helper counts toward the rlimit on processes.
-    if (box_.gateway && !policy_.network.has_gateway()) box_.gateway->wait();
+    if (box_.gateway && !policy_.network.has_gateway()) {
+      sandbox::send_status(box_.gateway_status.get(), {.kind = Kind::kMapped});
+      box_.gateway->wait();
+    }
     const bool has_cgroup = box_.limiter->settle();
     // Said before the command can write anything.
     for (const auto& lines : {policy_.notes, box_.view.notes}) {
@@ -211,8 +219,7 @@ class Launcher {
   sandbox::GeneratedFiles files_;
   std::vector<sock_filter> users_filter_;
   std::vector<sys::Fd> mapped_trees_;
-  sys::Fd gateway_to_init_;
-  sys::Fd user_namespace_;
+  sys::Fd init_to_gateway_;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "cordon/sys/process.hpp"
 
 #include <linux/sched.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -23,9 +24,17 @@ long clone_process(std::uint64_t namespaces, int cgroup, int& pidfd) {
   }
   clone_args args{.flags = namespaces | CLONE_PIDFD | CLONE_INTO_CGROUP,
                   .pidfd = reinterpret_cast<std::uintptr_t>(&pidfd),
-                  .exit_signal = SIGCHLD,
+                  .exit_signal = (namespaces & CLONE_PARENT) != 0 ? 0U : SIGCHLD,
                   .cgroup = static_cast<std::uint64_t>(cgroup)};
   return ::syscall(SYS_clone3, &args, sizeof args);
+}
+
+[[noreturn]] void live_as_child(const std::function<int()>& body) {
+  try {
+    ::_exit(body());
+  } catch (...) {
+    ::_exit(kUncaughtException);
+  }
 }
 
 }  // namespace
@@ -34,11 +43,37 @@ Child Child::start(const std::function<int()>& body, std::uint64_t namespaces, i
   int pidfd = -1;
   const long pid = check(clone_process(namespaces, cgroup, pidfd), "start a process");
   if (pid > 0) return {static_cast<pid_t>(pid), Fd(pidfd)};
-  try {
-    ::_exit(body());
-  } catch (...) {
-    ::_exit(kUncaughtException);
+  live_as_child(body);
+}
+
+// This process can't leave its own user namespace, and none can move into a new PID namespace. So a
+// go-between joins the one, and forks a sibling into the other. It borrows this process's memory,
+// which is how it answers.
+Child Child::start_beside(const Child& resident, const std::function<int()>& body,
+                          std::uint64_t namespaces, int cgroup) {
+  volatile long pid = -1;
+  volatile int error = ECHILD;
+  // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+  const pid_t go_between = ::vfork();
+  if (go_between == 0) {
+    int unshared_pidfd = -1;
+    if (::setns(resident.pidfd(), CLONE_NEWUSER) == 0) {
+      pid = clone_process(namespaces | CLONE_PARENT, cgroup, unshared_pidfd);
+    }
+    if (pid == 0) live_as_child(body);
+    error = errno;
+    ::_exit(0);
   }
+  // NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+  ::waitpid(check(go_between, "start a process"), nullptr, 0);
+  if (pid < 0) fail("start a process", error);
+
+  Child child(static_cast<pid_t>(pid), Fd(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))));
+  if (child.pidfd_) return child;
+  error = errno;
+  ::kill(child.pid_, SIGKILL);
+  child.wait();
+  fail("start a process", error);
 }
 
 Child::~Child() {
@@ -61,6 +96,17 @@ int Child::wait() {
 }
 
 void die_with_parent() { check(::prctl(PR_SET_PDEATHSIG, SIGKILL), "tie a process to its parent"); }
+
+void nudge_to_another_cpu(pid_t pid) {
+  cpu_set_t allowed;
+  const int here = ::sched_getcpu();
+  if (here < 0 || ::sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(here, &others);
+  if (::sched_setaffinity(pid, sizeof others, &others) == 0) {
+    ::sched_setaffinity(pid, sizeof allowed, &allowed);
+  }
+}
 
 int exit_code_of(int wait_status) {
   return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);

@@ -78,7 +78,7 @@ TEST_F(Volume, LaunchesInARowLeaveNothing) {
 
 class Kills : public Stress {
  protected:
-  /// The supervisor for 0, else its first or second child (init and the gateway) once it exists.
+  /// The supervisor for 0, else its first or second child (the gateway and init) once it exists.
   pid_t victim(const Process& supervisor, int role) const {
     const std::string pid = std::to_string(supervisor.pid());
     while (supervisor.running()) {

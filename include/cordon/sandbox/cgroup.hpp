@@ -33,6 +33,8 @@ class Cgroup {
   bool take(pid_t pid) const { return write("cgroup.procs", std::to_string(pid)); }
   /// Whether this process may make cgroups here and move processes between them.
   bool is_writable() const;
+  /// Whether it may do so as the owner, with no capability.
+  bool is_own() const;
   /// Makes a controller available to the children, through the ancestors if need be.
   bool offer(const std::string& controller) const;
 

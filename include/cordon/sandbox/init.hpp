@@ -18,7 +18,8 @@
 
 namespace cordon::sandbox {
 
-/// Init is cloned into these. The network and cgroup namespaces come later in its set-up.
+/// Init is cloned into these, unless the gateway has made the user namespace. The network and
+/// cgroup namespaces come later in its set-up.
 inline constexpr unsigned kInitNamespaces =
     CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS;
 

@@ -4,12 +4,12 @@
 
 namespace cordon::sandbox {
 
-/// Moves this process into a new network namespace whose loopback is up, and returns that
-/// namespace. Throws SetupError.
-sys::Fd make_network_namespace();
+/// Moves this process into a new network namespace whose loopback is up, sends that to `init` as
+/// Status::kNetwork, and returns it. Throws SetupError.
+sys::Fd supply_network_namespace(int init);
 
-/// The whole life of a short helper, which makes the namespace for a sandbox that has no gateway
-/// while init mounts. Sends it to `init` as Status::kNetwork, or a failure to `status`.
-int supply_network_namespace(int user_namespace, int init, int status, bool timed);
+/// The whole life of the short helper that does so for a sandbox without a gateway. It keeps its
+/// user namespace open for init until `status` brings Status::kMapped.
+int run_network_helper(int init, int status, bool timed);
 
 }  // namespace cordon::sandbox

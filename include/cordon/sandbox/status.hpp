@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "cordon/sandbox/identity.hpp"
 #include "cordon/sys/error.hpp"
 #include "cordon/sys/fd.hpp"
 
@@ -27,14 +28,14 @@ struct Status {
     kStopped,      ///< The command was stopped by signal `value`.
     kTimedOut,
     kEnded,  ///< The command's wait status is `value`.
-    // To init.
+    // To init, and the first to the helper of --net none too.
     kMapped,       ///< Its ids are mapped.
     kLimited,      ///< The limits are in force; `value` is 1 if it has a cgroup of its own.
     kSignal,       ///< Send signal `value` to the command.
     kSignalGroup,  ///< Send signal `value` to the terminal's foreground, or the command's group.
     // Between init and the gateway.
     kNetwork,    ///< Carries the sandbox's network namespace.
-    kEmptyRoot,  ///< Carries a directory that stays empty.
+    kEmptyRoot,  ///< Carries a directory that stays empty, and `identity`.
     kLinked,     ///< The link is up and the gateway is confined.
   };
 
@@ -44,6 +45,7 @@ struct Status {
 
   Kind kind = Kind::kFailed;
   std::int32_t value = 0;
+  Identity identity;
   char step[512] = {};
   char cause[512] = {};
   char remedy[1024] = {};

@@ -19,6 +19,11 @@ class Child {
   static Child start(const std::function<int()>& body, std::uint64_t namespaces = 0,
                      int cgroup = -1);
 
+  /// The same, within the user namespace of `resident`, which then owns the new `namespaces`. No
+  /// other thread may exist.
+  static Child start_beside(const Child& resident, const std::function<int()>& body,
+                            std::uint64_t namespaces, int cgroup);
+
   Child(Child&&) noexcept = default;
   Child& operator=(Child&&) = delete;
   ~Child();
@@ -41,6 +46,11 @@ class Child {
 /// Has the kernel kill this process when its parent dies. A change of ids undoes this, and a parent
 /// that died earlier goes unnoticed, so a child also watches a channel to its parent.
 void die_with_parent();
+
+/// Moves a new child off the current CPU, and leaves it as free as it was.
+/// In a virtual machine the scheduler takes a halted CPU for a busy one, and queues a child behind
+/// its parent.
+void nudge_to_another_cpu(pid_t pid);
 
 /// A wait status as a shell reports it: the exit code, or 128 plus the signal.
 int exit_code_of(int wait_status);
