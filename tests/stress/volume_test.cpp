@@ -1,8 +1,8 @@
 // Many connections, sandboxes, launches and kills: none fails, and nothing is left or grows.
 
+#include <array>
 #include <csignal>
 #include <random>
-#include <sstream>
 #include <thread>
 
 #include "stress/stress.hpp"
@@ -78,14 +78,13 @@ TEST_F(Volume, LaunchesInARowLeaveNothing) {
 
 class Kills : public Stress {
  protected:
-  /// The supervisor for 0, else its first or second child (the gateway and init) once it exists.
-  pid_t victim(const Process& supervisor, int role) const {
-    const std::string pid = std::to_string(supervisor.pid());
+  /// The process of that name, once it exists.
+  static pid_t victim(const Process& supervisor, const std::string& name) {
+    if (name == "cordon") return supervisor.pid();
     while (supervisor.running()) {
-      std::istringstream children(read_file("/proc/" + pid + "/task/" + pid + "/children"));
-      pid_t chosen = supervisor.pid();
-      for (int i = 0; i < role; ++i) children >> chosen;
-      if (children) return chosen;
+      for (const ProcessInfo& process : descendants_of(supervisor.pid())) {
+        if (process.name == name) return process.pid;
+      }
       std::this_thread::sleep_for(50us);
     }
     return 0;
@@ -102,11 +101,12 @@ TEST_F(Kills, AtRandomMomentsLeaveNoSurvivorAndNoLeftover) {
   const int rounds = sized(1000, 90);
   for (int round = 0; round < rounds; ++round) {
     const std::chrono::microseconds delay(random() % span);
-    SCOPED_TRACE(testing::Message() << "role " << round % 3 << " after " << delay.count() << " us");
+    const std::string name = std::array{"cordon", "cordon-gateway", "cordon-init"}[round % 3];
+    SCOPED_TRACE(testing::Message() << name << " after " << delay.count() << " us");
     Process sandbox = spawn_sandboxed(
         flags, "echo started; setsid sleep 999 & curl -s a.test/bytes/999999 >~/file; sleep 999");
     std::this_thread::sleep_for(delay);
-    const pid_t pid = victim(sandbox, round % 3);
+    const pid_t pid = victim(sandbox, name);
     ASSERT_GT(pid, 0) << sandbox.wait();
     ::kill(pid, SIGKILL);
     const Result result = sandbox.wait();
