@@ -3,9 +3,10 @@
 namespace cordon::lab {
 namespace {
 
-using Dialling = Lab;
+using Dialling = EachCaller;
+LAB_FOR_EACH_CALLER(Dialling);
 
-TEST_F(Dialling, AnUnlistedNameNeverReachesTheResolver) {
+TEST_P(Dialling, AnUnlistedNameNeverReachesTheResolver) {
   const Result result = sandboxed(
       {"--allow", "a.test", "--proxy-env"},
       "curl -s http://a.test/; curl -s https://b.test/; curl -s --noproxy '*' http://c.test/;"
@@ -15,7 +16,7 @@ TEST_F(Dialling, AnUnlistedNameNeverReachesTheResolver) {
   for (const Query& query : queries()) EXPECT_EQ(query.name, "a.test");
 }
 
-TEST_F(Dialling, TheGuardRefusesWhatAnAllowedNameLeadsTo) {
+TEST_P(Dialling, TheGuardRefusesWhatAnAllowedNameLeadsTo) {
   const int port = serve_host(0, http(), "0.0.0.0");
   set_address("loopback.test", "127.0.0.1");
   set_address("own.test", kHostPublic);
@@ -33,7 +34,7 @@ TEST_F(Dialling, TheGuardRefusesWhatAnAllowedNameLeadsTo) {
   }
 }
 
-TEST_F(Dialling, OnlyThePublicPartOfAMixedAnswerIsDialled) {
+TEST_P(Dialling, OnlyThePublicPartOfAMixedAnswerIsDialled) {
   set_dns("mixed.test", {{.addresses = {kPrivate, kPrivate6, kPublic}}});
   const Result result = sandboxed({"--allow", "mixed.test"}, "curl -sS http://mixed.test/");
   EXPECT_EQ(result.out, "hello from mixed.test\n") << result;
@@ -41,7 +42,7 @@ TEST_F(Dialling, OnlyThePublicPartOfAMixedAnswerIsDialled) {
   EXPECT_EQ(arrivals()[0].address, kPublic);
 }
 
-TEST_F(Dialling, AnAnswerThatChangesIsCheckedAgain) {
+TEST_P(Dialling, AnAnswerThatChangesIsCheckedAgain) {
   set_dns("rebind.test", {{.addresses = {kPublic}}, {.addresses = {kPrivate}}});
   const Result result = sandboxed({"--allow", "rebind.test"},
                                   "while curl -sf http://rebind.test/; do sleep 0.2; done");
@@ -50,7 +51,7 @@ TEST_F(Dialling, AnAnswerThatChangesIsCheckedAgain) {
   for (const Arrival& arrival : arrivals()) EXPECT_EQ(arrival.address, kPublic);
 }
 
-TEST_F(Dialling, AnAddressThatThisMachineGainsDuringTheRunIsItsOwn) {
+TEST_P(Dialling, AnAddressThatThisMachineGainsDuringTheRunIsItsOwn) {
   const int port = serve_host(0, http(), "0.0.0.0");
   serve_far(port, http());
   const std::string target = "other.test:" + std::to_string(port);
@@ -65,7 +66,7 @@ TEST_F(Dialling, AnAddressThatThisMachineGainsDuringTheRunIsItsOwn) {
   EXPECT_TRUE(arrivals().empty());
 }
 
-TEST_F(Dialling, SearchDomainsCompleteOnlyLocalNames) {
+TEST_P(Dialling, SearchDomainsCompleteOnlyLocalNames) {
   write_etc("resolv.conf", "nameserver " + kNameServer + "\nsearch corp.test\noptions ndots:5\n");
   write_etc("hosts", kPublic + " pinned.missing.test\n");
   set_address("api.corp.test", kPrivate);
@@ -78,7 +79,7 @@ TEST_F(Dialling, SearchDomainsCompleteOnlyLocalNames) {
   EXPECT_FALSE(was_looked_up("a.missing.test.corp.test"));
 }
 
-TEST_F(Dialling, AFailedLookUpIsARefusal) {
+TEST_P(Dialling, AFailedLookUpIsARefusal) {
   set_dns("broken.test", {{.code = kServFail}});
   const Result result =
       sandboxed({"--allow", "missing.test,broken.test", "--report", scratch() + "/report"},
@@ -88,7 +89,7 @@ TEST_F(Dialling, AFailedLookUpIsARefusal) {
   EXPECT_TRUE(arrivals().empty());
 }
 
-TEST_F(Dialling, EitherAddressFamilyMayBeTheOneThatWorks) {
+TEST_P(Dialling, EitherAddressFamilyMayBeTheOneThatWorks) {
   set_dns("dead6.test", {{.addresses = {kSilent6, kPublic}}});
   set_dns("dead4.test", {{.addresses = {kSilent, kPublic6}}});
   const Result result =
@@ -100,7 +101,7 @@ TEST_F(Dialling, EitherAddressFamilyMayBeTheOneThatWorks) {
   EXPECT_EQ(requests()[2].address, kPublic6);
 }
 
-TEST_F(Dialling, LocalhostLeadsToEitherOfTheHostsLoopbackAddresses) {
+TEST_P(Dialling, LocalhostLeadsToEitherOfTheHostsLoopbackAddresses) {
   const std::string port = std::to_string(serve_host(0, http(), "::1"));
   const std::string script = "curl -sf -4 http://localhost:" + port;
   EXPECT_EQ(sandboxed({"--allow-private", "localhost:" + port}, script).out,
@@ -110,7 +111,7 @@ TEST_F(Dialling, LocalhostLeadsToEitherOfTheHostsLoopbackAddresses) {
   EXPECT_TRUE(arrivals().empty());
 }
 
-TEST_F(Dialling, SlowNamesAndDeadOriginsStallNeitherOthersNorTheEnd) {
+TEST_P(Dialling, SlowNamesAndDeadOriginsStallNeitherOthersNorTheEnd) {
   write_etc("resolv.conf", "nameserver " + kNameServer + "\noptions timeout:30\n");
   for (int i = 1; i <= 8; ++i) set_dns("slow" + std::to_string(i) + ".test", {{.code = kNoReply}});
   set_address("dead.test", kSilent);
@@ -127,7 +128,7 @@ TEST_F(Dialling, SlowNamesAndDeadOriginsStallNeitherOthersNorTheEnd) {
   EXPECT_EQ(result.status, 0) << result;
 }
 
-TEST_F(Dialling, AnOriginThatIsDownIsNamed) {
+TEST_P(Dialling, AnOriginThatIsDownIsNamed) {
   set_address("dead.test", kSilent);
   const Result result = sandboxed({"--allow", "a.test:7009,dead.test"},
                                   "curl -s http://a.test:7009/; curl -s -m 1 https://dead.test/");

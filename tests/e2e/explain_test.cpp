@@ -73,7 +73,7 @@ TEST_F(Explain, AMistakeIsNotAVerdict) {
   }
 }
 
-class EntryPaths : public Lab {
+class EntryPaths : public EachCaller {
  protected:
   struct Target {
     std::string authority;
@@ -100,7 +100,9 @@ class EntryPaths : public Lab {
                                         {"[" + kPublic6 + "]:80", kPublic6}};
 };
 
-TEST_F(EntryPaths, GiveTheVerdictOfExplain) {
+LAB_FOR_EACH_CALLER(EntryPaths);
+
+TEST_P(EntryPaths, GiveTheVerdictOfExplain) {
   const std::vector<Args> choices = {{"--allow", "a.test"},
                                      {"--allow", "*.test:*"},
                                      {"--allow", "11.0.0.0/8:8080"},

@@ -10,8 +10,10 @@
 namespace cordon::lab {
 namespace {
 
-using Relay = Lab;
-using GatewayDns = Lab;
+using Relay = EachCaller;
+LAB_FOR_EACH_CALLER(Relay);
+using GatewayDns = EachCaller;
+LAB_FOR_EACH_CALLER(GatewayDns);
 
 const Args kAnyPort = {"--allow", "a.test:*"};
 
@@ -30,7 +32,7 @@ def ask(name, kind=1, tcp=False):
     return f'{reply[3] & 15}/{reply[7]}'
 )";
 
-TEST_F(Relay, AHalfClosedUploadGetsItsReply) {
+TEST_P(Relay, AHalfClosedUploadGetsItsReply) {
   const Result result = sandboxed(kAnyPort, with_sockets(R"(
 for size in 0, 1, 70000, 30000000:
     s = dial('a.test', 7002); s.sendall(bytes(size)); s.shutdown(socket.SHUT_WR)
@@ -39,13 +41,13 @@ for size in 0, 1, 70000, 30000000:
   EXPECT_EQ(result.out, "received 0\nreceived 1\nreceived 70000\nreceived 30000000\n") << result;
 }
 
-TEST_F(Relay, AServerThatSpeaksFirstIsHeard) {
+TEST_P(Relay, AServerThatSpeaksFirstIsHeard) {
   const Result result =
       sandboxed(kAnyPort, with_sockets("print(dial('a.test', 7001).recv(9).decode())"));
   EXPECT_EQ(result.out, "hello\n\n") << result;
 }
 
-TEST_F(Relay, AResetIsPassedOnAfterTheBytesBeforeIt) {
+TEST_P(Relay, AResetIsPassedOnAfterTheBytesBeforeIt) {
   serve_far(7100, [](Connection& client) {
     client.read(3);
     client.write("cut short");
@@ -57,7 +59,7 @@ TEST_F(Relay, AResetIsPassedOnAfterTheBytesBeforeIt) {
   EXPECT_EQ(result.out, "cut short<reset>\n") << result;
 }
 
-TEST_F(Relay, WhatTheCommandSentBeforeItEndedIsDelivered) {
+TEST_P(Relay, WhatTheCommandSentBeforeItEndedIsDelivered) {
   const auto received = std::make_shared<std::atomic<long>>(-1);
   serve_far(7100, [received](Connection& client) { *received = std::ssize(client.read_to_end()); });
   const Result result =
@@ -66,7 +68,7 @@ TEST_F(Relay, WhatTheCommandSentBeforeItEndedIsDelivered) {
   EXPECT_EQ(*received, 9'000'000);
 }
 
-TEST_F(Relay, AThousandConnectionsAtOnceAllSucceed) {
+TEST_P(Relay, AThousandConnectionsAtOnceAllSucceed) {
   const Result result = sandboxed(kAnyPort, "ulimit -Sn 2048;" + with_sockets(R"(
 address = (socket.gethostbyname('a.test'), 7000)
 sockets = [socket.socket() for _ in range(1000)]
@@ -78,7 +80,7 @@ print(sum(s.recv(9) == b'%04d\n' % n for n, s in enumerate(sockets)))
   EXPECT_EQ(result.err, "");
 }
 
-TEST_F(Relay, RunningOutOfDescriptorsGivesRefusalsAndThenRecovery) {
+TEST_P(Relay, RunningOutOfDescriptorsGivesRefusalsAndThenRecovery) {
   const Options few_descriptors{.before_exec = [] {
     const rlimit limit{128, 128};
     ::setrlimit(RLIMIT_NOFILE, &limit);
@@ -98,7 +100,7 @@ print('recovered')
   EXPECT_CONTAINS(result.err, "too many connections");
 }
 
-TEST_F(GatewayDns, AnswersComeFromThePolicyOverUdpAndTcpAlike) {
+TEST_P(GatewayDns, AnswersComeFromThePolicyOverUdpAndTcpAlike) {
   const Result result = sandboxed({"--allow", "a.test"}, with_sockets(kAsk + R"(
 for tcp in False, True:
     print(*[ask(name, kind, tcp) for name, kind in [
@@ -110,7 +112,7 @@ for tcp in False, True:
   EXPECT_TRUE(queries().empty());
 }
 
-TEST_F(GatewayDns, RunningOutOfAddressesRefusesNewNamesOnly) {
+TEST_P(GatewayDns, RunningOutOfAddressesRefusesNewNamesOnly) {
   const Result result =
       sandboxed({"--allow", "*.a.test", "--synthetic-range", "100.96.0.0/29"},
                 with_sockets(kAsk + "print(*[ask(f'n{n}.a.test') for n in range(6)])") +
@@ -119,7 +121,7 @@ TEST_F(GatewayDns, RunningOutOfAddressesRefusesNewNamesOnly) {
   EXPECT_CONTAINS(result.err, "blocked n5.a.test (too many connections or names)");
 }
 
-TEST_F(GatewayDns, AFloodOfQueriesLeavesItWorking) {
+TEST_P(GatewayDns, AFloodOfQueriesLeavesItWorking) {
   const Result result = sandboxed({"--allow", "a.test"}, with_sockets(kAsk + R"(
 s = socket.socket(type=socket.SOCK_DGRAM)
 for n in range(50000): s.sendto(query(f'n{n}.test') if n % 2 else b'\xff' * (n % 99), SERVER)
