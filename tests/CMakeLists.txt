@@ -62,20 +62,16 @@ endfunction()
 lab_program(lab lab/main/lab.cpp)
 lab_tests(lab_main lab/main/tests.cpp)
 
-file(GLOB e2e_helpers CONFIGURE_DEPENDS e2e/*.cpp)
-list(FILTER e2e_helpers EXCLUDE REGEX "_test\\.cpp$")
-lab_tests(e2e_helpers ${e2e_helpers} ${CMAKE_CURRENT_BINARY_DIR}/gtest_header.cpp)
-
 # build/tests/e2e holds every tests/e2e/NAME_test.cpp. The target e2e_NAME builds one alone.
 lab_program(e2e)
-target_link_libraries(e2e PRIVATE lab_main e2e_helpers)
+target_link_libraries(e2e PRIVATE lab_main)
 add_test(NAME e2e COMMAND e2e)
 file(GLOB e2e_sources CONFIGURE_DEPENDS e2e/*_test.cpp)
 foreach(source IN LISTS e2e_sources)
   string(REGEX REPLACE ".*/(.*)_test\\.cpp$" "e2e_\\1" name ${source})
   lab_tests(${name}_objects ${source})
   lab_program(${name} EXCLUDE_FROM_ALL)
-  target_link_libraries(${name} PRIVATE ${name}_objects lab_main e2e_helpers)
+  target_link_libraries(${name} PRIVATE ${name}_objects lab_main)
   target_link_libraries(e2e PRIVATE ${name}_objects)
 endforeach()
 

@@ -34,7 +34,6 @@ bool leads_to_files(const JsonValue& value, bool in_reference = false, bool in_p
 }
 
 std::optional<JsonValue> document_of(std::string_view text) {
-  if (text.find('\0') != std::string_view::npos) return std::nullopt;  // As read_text does.
   auto document = accepted([&] { return JsonValue::parse(text, "input.json"); });
   if (document && leads_to_files(*document)) return std::nullopt;
   return document;

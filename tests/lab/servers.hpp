@@ -38,8 +38,7 @@ inline constexpr int kEchoPort = 7000;
 inline constexpr int kGreetingPort = 7001;
 /// Reads until the client half-closes, then answers "received N\n".
 inline constexpr int kCountPort = 7002;
-/// Nothing listens here.
-inline constexpr int kClosedPort = 7009;
+// Nothing listens on port 7009.
 
 /// The lab's authority, which signs whatever name a client asks for, and the far addresses. This is
 /// the system's bundle, so curl, git and Python trust it; Node needs NODE_EXTRA_CA_CERTS.

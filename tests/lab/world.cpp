@@ -209,7 +209,6 @@ bool World::wait_for_listener(int port, Side side) {
   return wait_until([&] { return !run(list, {.cwd = "/", .side = side}).out.empty(); });
 }
 
-void World::on_far_side(const std::function<void()>& body) { parts_->network.on(Side::kFar, body); }
 void World::cut_direct_route() { parts_->network.cut_direct_route(); }
 void World::cut_outside_dns() { parts_->names.hide_default_names_from_host(); }
 

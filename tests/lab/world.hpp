@@ -101,8 +101,6 @@ class World {
   Connection dial(const std::string& address, int port, Side from = Side::kHost);
   /// Waits until a TCP socket listens on `port`, without connecting to it.
   bool wait_for_listener(int port, Side side = Side::kHost);
-  /// Calls `body` with this thread on the far side, so that the sockets it makes are there.
-  void on_far_side(const std::function<void()>& body);
   /// Leaves the host a route to the private addresses only, as on a company network.
   void cut_direct_route();
   /// The host's look-ups get NXDOMAIN, bar names given to set_dns. The far side's still work.
