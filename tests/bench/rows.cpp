@@ -123,6 +123,12 @@ Contenders launch_online(Stage& stage) {
           with("srt", work, srt(stage.world), 20)};
 }
 
+Contenders launch_listed(Stage& stage) {
+  const Workload work = launch(stage.world);
+  return {with("--exec", work, cordon_with({"--net", "none", "--exec", "true"})),
+          with("without", work, cordon_with({"--net", "none"}))};
+}
+
 Contenders download(Stage& stage) {
   const long size = stage.brief ? 32L << 20 : 2L << 30;
   return against_proxies(stage, [&stage, size](const Args& launcher) {
@@ -244,6 +250,7 @@ std::vector<Row> rows() {
   return {
       {"launch-none", "Launch, no network", "ms", 400, launch_offline},
       {"launch-allow", "Launch, one allowed host", "ms", 400, launch_online},
+      {"launch-exec", "Launch, one allowed program", "ms", 100, launch_listed},
       {"download", "One 2 GiB download", "GB/s", 9, download},
       {"connections", "1,000 fresh connections in a row", "s", 15, fresh_connections},
       {"memory", "Memory of an idle sandbox", "MiB", 3, idle_memory},
