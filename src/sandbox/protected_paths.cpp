@@ -40,7 +40,17 @@ std::optional<std::string> configured_worktree(const GitConfig& config, const st
 class Finder {
  public:
   Finder(const policy::Defaults& defaults, const ProtectedScope& scope)
-      : defaults_(defaults), scope_(scope) {}
+      : defaults_(defaults), scope_(scope), global_(references_of(scope.git_configs, scope.home)) {}
+
+  /// The user's own settings may live in a writable tree, as they do in a checkout of dotfiles.
+  void add_global_settings() {
+    for (const std::string& file : scope_.git_configs) add_if_writable(file);
+    for (const std::string& file : global_.includes) add_if_writable(file);
+    for (const std::string& value : global_.hook_directories) {
+      if (value.starts_with('/') || value.starts_with("~/"))
+        add_if_writable(git_path(value, "", scope_.home));
+    }
+  }
 
   void add_tree(const std::string& tree) {
     std::vector<std::string> subdirectories;
@@ -59,6 +69,7 @@ class Finder {
     if (is_within(scope_.home, tree)) {
       for (const std::string& name : defaults_.protected_in_home) add(join(scope_.home, name));
     }
+    add_enclosing_checkout(tree);
     add_checkout(tree);
     for (const std::string& directory : subdirectories) add_checkout(directory);
   }
@@ -75,7 +86,7 @@ class Finder {
     for (const std::string& file : own.includes) add(file);
     if (checkout) {
       add_hooks(own.hook_directories, *checkout);
-      add_hooks(global_hook_directories(), *checkout);
+      add_hooks(global_.hook_directories, *checkout);
     }
     add_linked_hooks(join(git, "hooks"));
     add_nested(join(git, "modules"));
@@ -123,13 +134,30 @@ class Finder {
     }
   }
 
-  const std::vector<std::string>& global_hook_directories() {
-    if (!global_) {
-      global_ = references_of({"/etc/gitconfig", join(scope_.home, ".config/git/config"),
-                               join(scope_.home, ".gitconfig")},
-                              scope_.home);
+  void add_if_writable(const std::string& path) {
+    const std::string real = sys::real_path(path).value_or("");
+    const auto holds = [&](const std::string& tree) { return is_within(real, tree); };
+    if (!real.empty() && std::ranges::any_of(scope_.trees, holds)) add(real);
+  }
+
+  /// A repository above the tree is out of view, but may keep its hooks within it.
+  void add_enclosing_checkout(std::string checkout) {
+    std::string entry;
+    do {
+      if (checkout == "/") return;
+      checkout = policy::parent_of(checkout);
+      entry = join(checkout, ".git");
+    } while (::access(entry.c_str(), F_OK) != 0);
+    const std::string git = follow_pointer(entry, "gitdir: ", checkout).value_or(entry);
+    const std::string common = follow_pointer(join(git, "commondir"), "", git).value_or(git);
+    const GitReferences own =
+        references_of({join(common, "config"), join(git, "config.worktree")}, scope_.home);
+    for (const std::string& file : own.includes) add_if_writable(file);
+    for (const GitReferences* references : {&own, &global_}) {
+      for (const std::string& value : references->hook_directories) {
+        add_if_writable(git_path(value, checkout, scope_.home));
+      }
     }
-    return global_->hook_directories;
   }
 
   void add_hooks(const std::vector<std::string>& directories, const std::string& checkout) {
@@ -165,7 +193,7 @@ class Finder {
 
   const policy::Defaults& defaults_;
   const ProtectedScope& scope_;
-  std::optional<GitReferences> global_;
+  const GitReferences global_;
   std::set<std::string> visited_;
   std::set<std::string> found_;
   std::size_t nested_ = 0;
@@ -189,6 +217,7 @@ std::optional<std::string> linked_git_directory(const std::string& workspace) {
 std::set<std::string> find_protected_paths(const policy::Defaults& defaults,
                                            const ProtectedScope& scope) {
   Finder finder(defaults, scope);
+  finder.add_global_settings();
   for (const std::string& tree : scope.trees) finder.add_tree(tree);
   for (const std::string& git : scope.git_directories) finder.add_git_directory(git, std::nullopt);
   return finder.take();

@@ -204,6 +204,10 @@ class ViewPlanner {
         survey_.add({Want::kCache, found.path});
       }
     }
+    for (const char* pattern : {"/etc/gitconfig", "~/.gitconfig", "~/.config/git/config",
+                                "$XDG_CONFIG_HOME/git/config", "$GIT_CONFIG_GLOBAL"}) {
+      if (auto path = survey_.expand(pattern)) view_.scope.git_configs.push_back(std::move(*path));
+    }
     view_.protected_paths = find_protected_paths(request_.defaults, view_.scope);
     for (const std::string& path : view_.protected_paths) survey_.restrict(Want::kProtect, path);
 

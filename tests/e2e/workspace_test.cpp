@@ -118,6 +118,25 @@ TEST_P(Workspace, WhatAnyOfGitsConfigFilesNamesIsReadOnly) {
   EXPECT_TRUE(can_write("conf/unrelated"));
 }
 
+TEST_P(Workspace, SettingsFromOutsideThatLeadIntoItAreReadOnly) {
+  must("mkdir -p web/above web/by-path web/by-xdg ../xdg/git; touch web/included web/linked");
+  const auto written = [&] {
+    return sandboxed({},
+                     "for file in above/a by-path/a by-xdg/a included linked other; do "
+                     "touch $file 2>/dev/null && echo $file; done",
+                     {.cwd = "web", .env = {{"XDG_CONFIG_HOME", scratch() + "/xdg"}}})
+        .out;
+  };
+  EXPECT_EQ(written(), "above/a\nby-path/a\nby-xdg/a\nincluded\nlinked\nother\n");
+
+  must(
+      "git config core.hooksPath web/above; git config --global core.hooksPath $PWD/web/by-path;"
+      "git config --global include.path $PWD/web/included;"
+      "git config -f web/linked core.hooksPath web/by-xdg; ln -s $PWD/web/linked "
+      "../xdg/git/config");
+  EXPECT_EQ(written(), "other\n");
+}
+
 TEST_P(Workspace, PushingWithAnUpstreamNeedsTheConfigNamed) {
   must("git init -q --bare ../origin; git remote add origin ../origin");
   const std::string push = "git push -qu origin HEAD";

@@ -17,6 +17,7 @@ std::optional<std::string> linked_git_directory(const std::string& workspace);
 /// Where to look for files that the host runs later.
 struct ProtectedScope {
   std::string home;
+  std::vector<std::string> git_configs;      ///< The system's and the user's.
   std::vector<std::string> trees;            ///< Writable directories.
   std::vector<std::string> git_directories;  ///< Writable ones outside them.
   std::vector<std::string> lifted;           ///< Named by --rw.
