@@ -88,9 +88,23 @@ sys::Fd RootBuilder::find(const std::string& path) const {
   return sys::open_at(root_.get(), '.' + path, O_PATH | O_NOFOLLOW, RESOLVE_NO_SYMLINKS);
 }
 
+void RootBuilder::leave_directory() {
+  if (trail_.back().to_seal) {
+    mount_attr read_only{.attr_set = MOUNT_ATTR_RDONLY};
+    sys::check(
+        ::mount_setattr(trail_.back().fd.get(), "", AT_EMPTY_PATH, &read_only, sizeof read_only),
+        "make the sandbox's own directories read-only");
+  }
+  trail_.pop_back();
+}
+
+void RootBuilder::leave_all_but_ancestors_of(const std::string& path) {
+  while (!trail_.empty() && !policy::is_within(path, trail_.back().path)) leave_directory();
+}
+
 /// The plan lists a directory's descendants together, so one that is off the trail is new.
 int RootBuilder::own_directory(const std::string& path) {
-  while (!policy::is_within(path, trail_.back().path)) trail_.pop_back();
+  leave_all_but_ancestors_of(path);
   if (trail_.back().path != path) {
     const int parent = own_directory(policy::parent_of(path));
     const std::string name(policy::name_of(path));
@@ -190,6 +204,10 @@ void RootBuilder::place(const Mount& mount, std::size_t index) {
     mount_at(make_point(mount), mount, index);
   } else if (const sys::Fd point = find(mount.path)) {
     mount_at({point.get()}, mount, index);
+  } else if (errno == EACCES) {
+    throw sys::SetupError("mount " + mount.path,
+                          "the command's user may not enter a directory above it",
+                          "let that user in, or use --hide on that directory", EACCES);
   } else if (errno != ENOENT || mount.writable || mount.kind == Kind::kHost) {
     // Anything else that has gone since the survey needs no cover.
     sys::fail("mount " + mount.path);
@@ -201,10 +219,9 @@ void RootBuilder::mount_at(const Place& point, const Mount& mount, std::size_t i
   restrict(tree.get(), mount);
   attach(tree.get(), point, "mount " + mount.path);
   if (mount.path == "/") root_ = sys::duplicate(tree.get());
-  if (mount.kind == Kind::kEmpty) to_seal_.push_back(sys::duplicate(tree.get()));
   if (!mount.directory) return;
-  while (!trail_.empty() && !policy::is_within(mount.path, trail_.back().path)) trail_.pop_back();
-  trail_.push_back({mount.path, std::move(tree)});
+  leave_all_but_ancestors_of(mount.path);
+  trail_.push_back({mount.path, std::move(tree), mount.kind == Kind::kEmpty});
 }
 
 /// A file mounted on the host's would fall off when the host replaced that, as it does resolv.conf
@@ -255,13 +272,7 @@ void RootBuilder::assemble(const GeneratedFiles& files) {
       write_new_file(find(view_.real_home).get(), name, text);
     }
   }
-  for (const sys::Fd& tree : to_seal_) {
-    mount_attr read_only{.attr_set = MOUNT_ATTR_RDONLY};
-    sys::check(::mount_setattr(tree.get(), "", AT_EMPTY_PATH, &read_only, sizeof read_only),
-               "make the sandbox's own directories read-only");
-  }
-  to_seal_.clear();
-  trail_.clear();
+  while (!trail_.empty()) leave_directory();
   ::umask(callers_mask);
 }
 

@@ -163,5 +163,13 @@ TEST_P(Files, AnotherDirectoryCanBeTheWorkspace) {
   EXPECT_TRUE(exists(other + "/new"));
 }
 
+TEST_P(Files, MoreDirectoriesCanBeHiddenThanDescriptorsHeld) {
+  must("for n in $(seq 200); do mkdir -p m/$n; echo secret >m/$n/file; done");
+  const std::string count =
+      " -- sh -c 'cat m/*/file 2>/dev/null | wc -l; touch m/1/a m/99/a && echo wrote'";
+  EXPECT_EQ(sh("ulimit -n 100; cordon run $(seq -f '--hide m/%g' 199)" + count).out, "1\n");
+  EXPECT_EQ(sh("ulimit -n 100; cordon run" + count).out, "200\nwrote\n");
+}
+
 }  // namespace
 }  // namespace cordon::lab

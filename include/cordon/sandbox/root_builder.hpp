@@ -35,6 +35,7 @@ class RootBuilder {
   struct OpenDirectory {
     std::string path;
     sys::Fd fd;
+    bool to_seal = false;  ///< Read-only once the mount points in it have been made.
   };
 
   sys::Fd make_tree(const policy::Mount& mount, std::size_t index, const Place& place);
@@ -43,6 +44,8 @@ class RootBuilder {
   void mount_at(const Place& point, const policy::Mount& mount, std::size_t index);
   sys::Fd find(const std::string& path) const;
   Place make_point(const policy::Mount& mount);
+  void leave_directory();
+  void leave_all_but_ancestors_of(const std::string& path);
   int own_directory(const std::string& path);
   std::string add_to_scratch(mode_t mode);
   sys::Fd new_scratch_entry(mode_t mode);
@@ -54,7 +57,6 @@ class RootBuilder {
   sys::Fd scratch_;
   sys::Fd root_;
   std::vector<OpenDirectory> trail_;  ///< From the root to the entry in hand.
-  std::vector<sys::Fd> to_seal_;
   unsigned scratch_entries_ = 0;
 };
 
