@@ -38,7 +38,7 @@ class Init {
         {"drop capabilities", &Init::drop_privileges},
         {"restrict with Landlock", &Init::apply_landlock},
         {"filter system calls", &Init::load_seccomp},
-        {"wait for the gateway", &Init::await_gateway},
+        {"wait for the network", &Init::await_gateway},
         {"execute the command", &Init::start},
     };
     for (const auto& [name, action] : kSetup) {

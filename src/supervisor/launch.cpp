@@ -33,7 +33,7 @@ class Launcher {
   void run() {
     static constexpr sandbox::Step<Launcher> kSetup[] = {
         {"index the rules and bind published ports", &Launcher::prepare_network},
-        {"start the gateway", &Launcher::start_gateway},
+        {"start making the network", &Launcher::start_gateway},
         {"plan the file system", &Launcher::plan_files},
         {"prepare streams, environment and filter", &Launcher::prepare_command},
         {"prepare the limits", &Launcher::prepare_limits},

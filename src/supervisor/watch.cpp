@@ -103,9 +103,12 @@ class Watcher final : public egress::Observer {
   }
 
   bool read_statuses(const sys::Fd& channel) {
+    const char* sender = &channel == &box_.init_status           ? "init"
+                         : request_.policy.network.has_gateway() ? "gateway"
+                                                                 : "helper";
     errno = 0;
     while (auto received = sandbox::receive_status(channel.get())) {
-      handle(received->status, received->fds, &channel == &box_.init_status ? "init" : "gateway");
+      handle(received->status, received->fds, sender);
       errno = 0;
     }
     return errno == EAGAIN;
