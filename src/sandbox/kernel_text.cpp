@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <charconv>
 
-#include "cordon/sys/file.hpp"
-
 #include "cordon/sys/directory.hpp"
 #include "cordon/sys/file.hpp"
 

@@ -20,8 +20,8 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using std::chrono::microseconds;
 
-/// Most commands are over by then, and never involve systemd. A slow machine gets several times what
-/// its set-up took.
+/// Most commands are over by then, and never involve systemd. A slow machine gets several times
+/// what its set-up took.
 constexpr Clock::duration kWorthAScope = std::chrono::milliseconds(250);
 constexpr int kSetupsWorthAScope = 4;
 /// A cgroup isn't charged for what its processes took before they came. Past this share of the

@@ -124,7 +124,7 @@ TEST_P(Workspace, SettingsFromOutsideThatLeadIntoItAreReadOnly) {
     return sandboxed({},
                      "for file in above/a by-path/a by-xdg/a included linked other; do "
                      "touch $file 2>/dev/null && echo $file; done",
-                     {.cwd = "web", .env = {{"XDG_CONFIG_HOME", scratch() + "/xdg"}}})
+                     {.env = {{"XDG_CONFIG_HOME", scratch() + "/xdg"}}, .cwd = "web"})
         .out;
   };
   EXPECT_EQ(written(), "above/a\nby-path/a\nby-xdg/a\nincluded\nlinked\nother\n");
