@@ -90,6 +90,14 @@ TEST_P(HostShapes, NameCachingDaemonsAreNotAskedFromInside) {
   EXPECT_LACKS(nscd.out(), "evil.test");
 }
 
+TEST_P(HostShapes, CordonIsTheFirstProcessOfAContainer) {
+  const std::string container =
+      uid() == 0 ? "unshare -pf --mount-proc " : "unshare -Ucpf --mount-proc ";
+  const Result result = sh(container + "cordon run --allow a.test -- curl -s a.test b.test");
+  EXPECT_EQ(result.out, "hello from a.test\n") << result;
+  EXPECT_EQ(arrivals().size(), 1U);
+}
+
 TEST_P(HostShapes, HomeIsBehindALink) {
   const std::string link = scratch() + "/link";
   must("ln -s home " + link);
