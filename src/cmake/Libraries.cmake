@@ -24,6 +24,9 @@ cordon_library(cap-ng libcap-ng cap-ng)
 file(CONFIGURE OUTPUT asio.cpp CONTENT "#include <asio/impl/src.hpp>\n")
 add_library(cordon_asio STATIC ${PROJECT_BINARY_DIR}/asio.cpp)
 target_compile_definitions(cordon_asio PUBLIC ASIO_SEPARATE_COMPILATION ASIO_NO_DEPRECATED)
+# Left to itself, Asio 1.22 picks its allocator by which header came first, and one file then frees
+# with delete what another took with aligned_alloc.
+target_compile_definitions(cordon_asio PUBLIC ASIO_HAS_STD_ALIGNED_ALLOC=1)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   # Asio 1.22 looks only for the experimental coroutines that Clang has dropped.
   target_compile_definitions(cordon_asio PUBLIC ASIO_HAS_CO_AWAIT ASIO_HAS_STD_COROUTINE)
