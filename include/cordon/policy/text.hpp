@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdio>
+#include <cstdlib>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -48,10 +49,13 @@ inline std::string in_quotes(std::string_view text) {
   return shown + (text.size() > kLongest ? "...\"" : "\"");
 }
 
-/// The shortest spelling, to 15 digits. to_chars would have every launch load libm.
+/// A short spelling that reads back as the same number. to_chars would have every launch load libm.
 inline std::string decimal_text(double value) {
   char digits[32];
-  std::snprintf(digits, sizeof digits, "%.15g", value);
+  for (const int precision : {15, 16, 17}) {
+    std::snprintf(digits, sizeof digits, "%.*g", precision, value);
+    if (std::strtod(digits, nullptr) == value) break;
+  }
   return digits;
 }
 
