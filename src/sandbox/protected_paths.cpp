@@ -11,6 +11,7 @@
 #include "cordon/sys/directory.hpp"
 #include "cordon/sys/error.hpp"
 #include "cordon/sys/file.hpp"
+#include "cordon/sys/trace.hpp"
 
 namespace cordon::sandbox {
 namespace {
@@ -44,11 +45,10 @@ class Finder {
 
   /// The user's own settings may live in a writable tree, as they do in a checkout of dotfiles.
   void add_global_settings() {
-    for (const std::string& file : scope_.git_configs) add_if_writable(file);
-    for (const std::string& file : global_.includes) add_if_writable(file);
+    for (const std::string& file : scope_.git_configs) add(file);
+    for (const std::string& file : global_.includes) add(file);
     for (const std::string& value : global_.hook_directories) {
-      if (value.starts_with('/') || value.starts_with("~/"))
-        add_if_writable(git_path(value, "", scope_.home));
+      if (value.starts_with('/') || value.starts_with("~/")) add_hooks(value, "/");
     }
   }
 
@@ -81,13 +81,7 @@ class Finder {
 
     if (!checkout) checkout = configured_worktree(GitConfig::read(join(git, "config")), git);
     if (checkout) add_pointer(*checkout);
-    const GitReferences own =
-        references_of({join(git, "config"), join(git, "config.worktree")}, scope_.home);
-    for (const std::string& file : own.includes) add(file);
-    if (checkout) {
-      add_hooks(own.hook_directories, *checkout);
-      add_hooks(global_.hook_directories, *checkout);
-    }
+    add_named_by({join(git, "config"), join(git, "config.worktree")}, checkout);
     add_linked_hooks(join(git, "hooks"));
     add_nested(join(git, "modules"));
     add_nested(join(git, "worktrees"));
@@ -105,7 +99,19 @@ class Finder {
     const bool lifted = std::ranges::any_of(scope_.lifted, [&](const std::string& named) {
       return path == named || (policy::name_of(named) == ".git" && is_within(path, named));
     });
-    if (!lifted) found_.insert(path);
+    if (!lifted && is_exposed(path)) found_.insert(path);
+  }
+
+  /// Whether the command could change where `path` leads, or what is there.
+  bool is_exposed(const std::string& path) {
+    const auto writable = [&](const std::string& place) {
+      const auto holds = [&](const std::string& tree) { return is_within(place, tree); };
+      return std::ranges::any_of(scope_.trees, holds) ||
+             std::ranges::any_of(scope_.git_directories, holds);
+    };
+    const sys::Trace trace = tracer_.trace(path);
+    return writable(trace.path) ||
+           std::ranges::any_of(trace.links, writable, &sys::Trace::Link::path);
   }
 
   /// Its checkout isn't in view, so `git gc` would take it for deleted, and remove its index.
@@ -134,12 +140,6 @@ class Finder {
     }
   }
 
-  void add_if_writable(const std::string& path) {
-    const std::string real = sys::real_path(path).value_or("");
-    const auto holds = [&](const std::string& tree) { return is_within(real, tree); };
-    if (!real.empty() && std::ranges::any_of(scope_.trees, holds)) add(real);
-  }
-
   /// A repository above the tree is out of view, but may keep its hooks within it.
   void add_enclosing_checkout(std::string checkout) {
     std::string entry;
@@ -150,22 +150,22 @@ class Finder {
     } while (::access(entry.c_str(), F_OK) != 0);
     const std::string git = follow_pointer(entry, "gitdir: ", checkout).value_or(entry);
     const std::string common = follow_pointer(join(git, "commondir"), "", git).value_or(git);
-    const GitReferences own =
-        references_of({join(common, "config"), join(git, "config.worktree")}, scope_.home);
-    for (const std::string& file : own.includes) add_if_writable(file);
+    add_named_by({join(common, "config"), join(git, "config.worktree")}, checkout);
+  }
+
+  void add_named_by(std::vector<std::string> configs, const std::optional<std::string>& checkout) {
+    const GitReferences own = references_of(std::move(configs), scope_.home);
+    for (const std::string& file : own.includes) add(file);
+    if (!checkout) return;
     for (const GitReferences* references : {&own, &global_}) {
-      for (const std::string& value : references->hook_directories) {
-        add_if_writable(git_path(value, checkout, scope_.home));
-      }
+      for (const std::string& value : references->hook_directories) add_hooks(value, *checkout);
     }
   }
 
-  void add_hooks(const std::vector<std::string>& directories, const std::string& checkout) {
-    for (const std::string& value : directories) {
-      const std::string hooks = git_path(value, checkout, scope_.home);
-      add(hooks);
-      add_linked_hooks(hooks);
-    }
+  void add_hooks(const std::string& value, const std::string& checkout) {
+    const std::string hooks = git_path(value, checkout, scope_.home);
+    add(hooks);
+    add_linked_hooks(hooks);
   }
 
   /// A hook is often a link to a script in the checkout.
@@ -194,6 +194,7 @@ class Finder {
   const policy::Defaults& defaults_;
   const ProtectedScope& scope_;
   const GitReferences global_;
+  sys::Tracer tracer_;
   std::set<std::string> visited_;
   std::set<std::string> found_;
   std::size_t nested_ = 0;

@@ -137,6 +137,21 @@ TEST_P(Workspace, SettingsFromOutsideThatLeadIntoItAreReadOnly) {
   EXPECT_EQ(written(), "other\n");
 }
 
+TEST_P(Workspace, LinksOnTheWayToHooksNamedFromOutsideStayAsTheyAre) {
+  must(
+      "mkdir -p web/real; cd web; touch script; ln -s real hooks; ln -s ../script real/pre-commit");
+  const auto changed = [&] {
+    return sandboxed({}, "ln -sfn real hooks && echo relinked; touch script && echo rewrote",
+                     {.cwd = "web"})
+        .out;
+  };
+  EXPECT_EQ(changed(), "relinked\nrewrote\n");
+  must("git config core.hooksPath web/hooks");
+  EXPECT_EQ(changed(), "");
+  must("git config --unset core.hooksPath; git config --global core.hooksPath $PWD/web/hooks");
+  EXPECT_EQ(changed(), "");
+}
+
 TEST_P(Workspace, PushingWithAnUpstreamNeedsTheConfigNamed) {
   must("git init -q --bare ../origin; git remote add origin ../origin");
   const std::string push = "git push -qu origin HEAD";
