@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "cordon/sandbox/kernel_text.hpp"
@@ -71,8 +72,10 @@ Cgroup UserScope::await() {
 void UserScope::gather(const Cgroup& from, const Cgroup& into) {
   const std::string subgroup = into.path().substr(into.path().rfind(unit_) + unit_.size());
   for (int pass = 0; pass < kMaxPasses; ++pass) {
-    bool complete = true;
-    for (const pid_t pid : from.processes()) {
+    const std::vector<pid_t> pids = from.processes();
+    // This process is there too, so a list without it couldn't be read, and proves nothing.
+    bool complete = std::ranges::count(pids, ::getpid()) > 0;
+    for (const pid_t pid : pids) {
       const std::optional<bool> ours = descends_from(init_, pid);
       if (ours == true) manager_->attach(unit_, subgroup, pid);
       // One that has ended may have left a child.
