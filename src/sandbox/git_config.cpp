@@ -77,15 +77,6 @@ void gather_identity(const std::string& file, const std::string& home, const std
   }
 }
 
-std::string quoted(std::string_view value) {
-  std::string text = "\"";
-  for (const char c : value) {
-    if (c == '"' || c == '\\' || c == '\n') text += '\\';
-    text += c == '\n' ? 'n' : c;
-  }
-  return text + '"';
-}
-
 }  // namespace
 
 GitConfig GitConfig::parse(std::string_view text) {
@@ -129,6 +120,15 @@ std::string git_path(std::string_view value, std::string_view base, std::string_
   return value.starts_with('/') ? std::string(value) : policy::join(base, value);
 }
 
+std::string git_quoted(std::string_view value) {
+  std::string text = "\"";
+  for (const char c : value) {
+    if (c == '"' || c == '\\' || c == '\n') text += '\\';
+    text += c == '\n' ? 'n' : c;
+  }
+  return text + '"';
+}
+
 GitReferences references_of(std::vector<std::string> files, const std::string& home) {
   GitReferences found;
   for (std::size_t i = 0; i < std::min(files.size(), kMaxFilesRead); ++i) {
@@ -152,7 +152,7 @@ std::string git_identity(const std::string& home, const std::string& workspace) 
     gather_identity(policy::join(home, file), home, workspace, 0, identity);
   }
   std::string text = identity.empty() ? "" : "[user]\n";
-  for (const auto& [name, value] : identity) text += '\t' + name + " = " + quoted(value) + '\n';
+  for (const auto& [name, value] : identity) text += '\t' + name + " = " + git_quoted(value) + '\n';
   return text;
 }
 

@@ -1,7 +1,6 @@
 #include "cordon/sandbox/tree_scan.hpp"
 
 #include <dirent.h>
-
 #include <sys/stat.h>
 
 #include <deque>

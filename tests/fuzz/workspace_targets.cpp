@@ -15,15 +15,6 @@ namespace {
 
 using sandbox::GitConfig;
 
-std::string in_quotes(std::string_view value) {
-  std::string text = "\"";
-  for (const char c : value) {
-    if (c == '"' || c == '\\' || c == '\n') text += '\\';
-    text += c == '\n' ? 'n' : c;
-  }
-  return text + '"';
-}
-
 template <typename Filter>
 std::string fed_bytewise(Filter& filter, std::string_view bytes) {
   std::string shown;
@@ -41,8 +32,8 @@ void git(std::string_view input) {
                 (section + name).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-.") ==
                     std::string::npos,
             "a setting's name is plain lower-case text");
-    tidy += "[" + section + " " + in_quotes(subsection) + "]\n" + name + " = " + in_quotes(value) +
-            "\n";
+    tidy += "[" + section + " " + sandbox::git_quoted(subsection) + "]\n" + name + " = " +
+            sandbox::git_quoted(value) + "\n";
   }
   const auto fields = [](const GitConfig::Setting& s) {
     return std::tie(s.section, s.subsection, s.name, s.value);

@@ -33,6 +33,9 @@ class GitConfig {
 /// A path from a config file, which is relative to `base` or starts with "~/".
 std::string git_path(std::string_view value, std::string_view base, std::string_view home);
 
+/// A value as a config file spells it.
+std::string git_quoted(std::string_view value);
+
 /// What config files have git read or run, at any depth and whatever an include's condition.
 struct GitReferences {
   std::vector<std::string> includes;
