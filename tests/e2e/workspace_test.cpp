@@ -141,15 +141,16 @@ TEST_P(Workspace, LinksOnTheWayToHooksNamedFromOutsideStayAsTheyAre) {
   must(
       "mkdir -p web/real; cd web; touch script; ln -s real hooks; ln -s ../script real/pre-commit");
   const auto changed = [&] {
-    return sandboxed({}, "ln -sfn real hooks && echo relinked; touch script && echo rewrote",
+    return sandboxed({},
+                     "ln -sfn real hooks && echo relinked; touch script && echo rewrote; echo ran",
                      {.cwd = "web"})
         .out;
   };
-  EXPECT_EQ(changed(), "relinked\nrewrote\n");
+  EXPECT_EQ(changed(), "relinked\nrewrote\nran\n");
   must("git config core.hooksPath web/hooks");
-  EXPECT_EQ(changed(), "");
+  EXPECT_EQ(changed(), "ran\n");
   must("git config --unset core.hooksPath; git config --global core.hooksPath $PWD/web/hooks");
-  EXPECT_EQ(changed(), "");
+  EXPECT_EQ(changed(), "ran\n");
 }
 
 TEST_P(Workspace, PushingWithAnUpstreamNeedsTheConfigNamed) {
