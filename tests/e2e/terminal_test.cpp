@@ -148,6 +148,10 @@ TEST_P(Terminal, APipelineReadsLinesAndTakesKeys) {
       "cordon run sh -c 'echo $((6*7)); sed -u s/a/b/; echo $((7*7)); sleep 60' | cat\n", "42"));
   ASSERT_TRUE(answers("aa\n", "aa\r\nba\r\n"));
   ASSERT_TRUE(answers("\x04", "49"));
+  // A shell that is still inside vfork() can't stop.
+  ASSERT_TRUE(wait_until([&] {
+    return std::ranges::count(descendants_of(shell_->pid()), "sleep", &ProcessInfo::name) > 0;
+  }));
   ASSERT_TRUE(answers("\x1a", "Stopped"));
   ASSERT_TRUE(answers("fg\n", "| cat"));
   ASSERT_TRUE(wait_until([&] { return ::tcgetpgrp(master_) != shell_->pid(); }));
