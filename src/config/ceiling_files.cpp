@@ -187,7 +187,7 @@ void bound_directory(CeilingCheck& check) {
 void bound_workspace(CeilingCheck& check) {
   using enum WorkspaceMode;
   check.bound_choice(check.request.workspace, check.grants.workspace_mode(),
-                     {kNone, kReadOnly, kDiscard, kReadWrite});
+                     {kNone, kReadOnly, kDiscard, kReview, kReadWrite});
   check.fill_in(&Layer::workspace);
 }
 

@@ -1,6 +1,7 @@
 // Settings that would have no effect: refused where they contradict another, and noted otherwise.
 
 #include <algorithm>
+#include <tuple>
 
 #include "cordon/config/keys.hpp"
 #include "cordon/policy/invalid.hpp"
@@ -87,6 +88,15 @@ void check_ways_in(const Layers& layers) {
   }
 }
 
+void check_draft(const Layers& layers) {
+  const std::size_t named = last_to_set(layers, &Layer::draft);
+  if (named == layers.size()) return;
+  const auto& [draft, mode] = std::tie(layers[named].draft, layers[named].workspace);
+  if (!mode || mode->value == policy::WorkspaceMode::kReview) return;
+  refuse(cite("draft", draft->value, draft->origin),
+         "with " + cite("workspace", word_of(mode->value), mode->origin) + "; remove one of them");
+}
+
 }  // namespace
 
 void refuse_ineffective(const Layers& layers) {
@@ -97,6 +107,7 @@ void refuse_ineffective(const Layers& layers) {
   }
   check_delegation(layers);
   check_ways_in(layers);
+  check_draft(layers);
 }
 
 void note_unpassed_variables(Layer& request, const Surroundings& here) {

@@ -50,6 +50,17 @@ void choose_workspace(Layer& request, const Surroundings& here) {
   request.notes.push_back(cite("repo", "", request.repo->origin) + " has no effect: " + doubt);
 }
 
+/// Naming a draft asks for --workspace review, and a later choice of another mode drops the name.
+void choose_draft(Layer& request, const Layers& layers) {
+  for (const Layer& layer : std::views::reverse(layers)) {
+    if (layer.workspace) break;
+    if (!layer.draft) continue;
+    request.workspace = {policy::WorkspaceMode::kReview, layer.draft->origin};
+    break;
+  }
+  if (request.workspace_mode() != policy::WorkspaceMode::kReview) request.draft.reset();
+}
+
 /// Relative paths start where the command does, so that adding --repo changes the meaning of none.
 void make_absolute(Layer& request, const Surroundings& here) {
   for (auto* grants : {&request.read_only, &request.read_write, &request.sockets}) {
@@ -126,6 +137,7 @@ ResolvedPolicy resolve(const Layers& layers, const std::vector<Ceiling>& ceiling
   refuse_ineffective(layers);
   Layer request = merged(layers);
   choose_workspace(request, surroundings);
+  choose_draft(request, layers);
   make_absolute(request, surroundings);
   // The first ceiling has the last word, also on what the later ones filled in.
   for (const Ceiling& ceiling : std::views::reverse(ceilings)) {

@@ -21,7 +21,7 @@ constexpr const char* kRedacted = "REDACTED";
 
 // In the order of their enumerations.
 constexpr std::string_view kModes[] = {"allowlist", "public", "none", "host"};
-constexpr std::string_view kWorkspaces[] = {"rw", "ro", "discard", "none"};
+constexpr std::string_view kWorkspaces[] = {"rw", "ro", "discard", "none", "review"};
 constexpr std::string_view kFilters[] = {"chromium", "strict", "none"};
 constexpr std::string_view kEnforcements[] = {"require", "best-effort"};
 constexpr std::string_view kRuleKeys[] = {"allow", "allowLan", "allowPrivate", "deny",
@@ -48,6 +48,21 @@ policy::NetworkMode parse_mode(const std::string& text) {
 
 policy::WorkspaceMode parse_workspace(const std::string& text) {
   return choose<policy::WorkspaceMode>(text, kWorkspaces);
+}
+
+std::string parse_stored_name(const std::string& text) {
+  constexpr std::size_t kMaxLength = 64;
+  const auto is_plain = [](char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
+  };
+  const auto is_allowed = [&](char c) { return is_plain(c) || c == '.' || c == '_' || c == '-'; };
+  if (text.empty() || text.size() > kMaxLength || !is_plain(text.front()) ||
+      !std::ranges::all_of(text, is_allowed)) {
+    throw bad_value(text,
+                    "use up to 64 letters, digits, dots, dashes and underscores, and begin "
+                    "with a letter or a digit");
+  }
+  return text;
 }
 
 bool parse_best_effort(const std::string& text) { return choose<bool>(text, kEnforcements); }

@@ -14,6 +14,8 @@ std::string parse_text(const std::string& text);
 bool parse_switch(const std::string& text);
 policy::NetworkMode parse_mode(const std::string& text);
 policy::WorkspaceMode parse_workspace(const std::string& text);
+/// A name that becomes a directory's, such as a draft's.
+std::string parse_stored_name(const std::string& text);
 bool parse_best_effort(const std::string& text);
 policy::Prefix parse_prefix(const std::string& text);
 policy::Prefix parse_synthetic_range(const std::string& text);

@@ -7,7 +7,7 @@ namespace cordon::supervisor {
 void describe_protections(const policy::Policy& policy, const confine::Identity& identity,
                           Report& report) {
   constexpr const char* kNetworkModes[] = {"allowlist", "public", "none", "host"};
-  constexpr const char* kWorkspaceModes[] = {"rw", "ro", "discard", "none"};
+  constexpr const char* kWorkspaceModes[] = {"rw", "ro", "discard", "none", "review"};
   const confine::Landlock landlock = confine::Landlock::current();
   const bool host_network = policy.network.mode == policy::NetworkMode::kHost;
 

@@ -59,6 +59,7 @@ struct Layer {
   Single<bool> repo;
   std::string start;  ///< Where the command starts. Only resolve() sets it.
   Single<policy::WorkspaceMode> workspace;
+  Single<std::string> draft;
   std::vector<policy::PathGrant> read_only;
   std::vector<policy::PathGrant> read_write;
   std::vector<policy::PathGrant> hidden;

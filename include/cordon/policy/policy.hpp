@@ -12,7 +12,7 @@
 
 namespace cordon::policy {
 
-enum class WorkspaceMode { kReadWrite, kReadOnly, kDiscard, kNone };
+enum class WorkspaceMode { kReadWrite, kReadOnly, kDiscard, kNone, kReview };
 
 struct PathGrant {
   std::string path;       ///< Absolute and without "." or "..", but links are not yet resolved.
@@ -27,6 +27,7 @@ struct FilePolicy {
   /// Where the command starts, if that isn't the top of the workspace.
   std::optional<std::string> start;
   WorkspaceMode workspace = WorkspaceMode::kReadWrite;
+  std::optional<std::string> draft;  ///< For kReview, if it isn't the default one.
   std::vector<PathGrant> read_only;
   std::vector<PathGrant> read_write;
   std::vector<PathGrant> hidden;
