@@ -24,11 +24,12 @@ cordon_module(sys ${CMAKE_DL_LIBS})
 cordon_module(policy cordon_sys)
 cordon_module(wire)
 cordon_module(hostfs cordon_policy cordon_sys)
+cordon_module(state cordon_hostfs)
 cordon_module(git cordon_hostfs)
 cordon_module(carry cordon_policy lib::yaml)
 cordon_module(config cordon_carry cordon_git nlohmann_json::nlohmann_json)
 cordon_module(confine cordon_policy cordon_sys lib::seccomp lib::cap-ng)
-cordon_module(view cordon_carry cordon_confine cordon_git)
+cordon_module(view cordon_carry cordon_confine cordon_git cordon_state)
 cordon_module(netns cordon_confine cordon_wire lib::nl)
 cordon_module(limits cordon_policy cordon_sys)
 cordon_module(init cordon_view cordon_limits)
@@ -48,7 +49,7 @@ cordon_module(cli cordon_doctor cordon_learn cordon_job cordon_supervisor cordon
 
 # These run once, from cold pages, so less code is quicker than faster code.
 foreach(name hostfs git carry config confine view netns limits init ssh supervisor doctor learn job
-             cli)
+             cli state)
   target_compile_options(cordon_${name} PRIVATE $<$<CONFIG:Release>:-Os>)
 endforeach()
 

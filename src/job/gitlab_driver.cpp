@@ -10,6 +10,7 @@
 #include "cordon/config/paths.hpp"
 #include "cordon/hostfs/output_file.hpp"
 #include "cordon/policy/path.hpp"
+#include "cordon/state/remove_tree.hpp"
 #include "cordon/sys/error.hpp"
 #include "cordon/sys/file.hpp"
 #include "cordon/sys/message.hpp"
@@ -116,7 +117,7 @@ class Driver {
 
   void cleanup() const {
     make_directories(policy::parent_of(builds_));
-    if (!remove_tree(builds_)) sys::fail("remove " + builds_);
+    if (!state::remove_tree(builds_)) sys::fail("remove " + builds_);
   }
 
  private:

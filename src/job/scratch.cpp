@@ -4,11 +4,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <cstdio>
 #include <cstdlib>
 #include <vector>
 
 #include "cordon/policy/path.hpp"
+#include "cordon/state/remove_tree.hpp"
 #include "cordon/sys/directory.hpp"
 #include "cordon/sys/error.hpp"
 #include "cordon/sys/file.hpp"
@@ -24,35 +24,12 @@ sys::Fd open_directory(int parent, const std::string& name) {
   return sys::open_at(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
 }
 
-void make_accessible(int parent, const std::string& name) {
-  // If this fails, so does the removal that follows.
-  [[maybe_unused]] const int result =
-      ::fchmodat(parent, name.c_str(), S_IRWXU, AT_SYMLINK_NOFOLLOW);
-}
-
 std::vector<std::string> names_in(int directory) {
   std::vector<std::string> names;
   if (const auto entries = sys::list_directory(".", SIZE_MAX, directory)) {
     for (const sys::DirectoryEntry& entry : *entries) names.push_back(entry.name);
   }
   return names;
-}
-
-/// Removes one entry of `top`. Its subdirectories move up into `top` and join `pending`, so depth
-/// costs neither stack nor descriptors.
-bool remove_entry(int top, const std::string& name, std::vector<std::string>& pending) {
-  if (::unlinkat(top, name.c_str(), 0) == 0) return true;
-  make_accessible(top, name);
-  const sys::Fd directory = open_directory(top, name);
-  if (!directory) return false;
-  for (const std::string& child : names_in(directory.get())) {
-    if (::unlinkat(directory.get(), child.c_str(), 0) == 0) continue;
-    make_accessible(directory.get(), child);
-    const std::string moved = std::to_string(::arc4random()) + std::to_string(::arc4random());
-    if (::renameat(directory.get(), child.c_str(), top, moved.c_str()) < 0) return false;
-    pending.push_back(moved);
-  }
-  return ::unlinkat(top, name.c_str(), AT_REMOVEDIR) == 0;
 }
 
 /// Locks a directory that is ours, still has a name, and is in nobody's use.
@@ -69,23 +46,11 @@ void remove_abandoned(const std::string& parent) {
   for (const std::string& name : names_in(open_directory(AT_FDCWD, parent).get())) {
     if (!name.starts_with(kPrefix) || name.size() != kPrefix.size() + kRandomPart.size()) continue;
     const std::string path = policy::join(parent, name);
-    if (const sys::Fd abandoned = lock_if_unused(path)) remove_tree(path);
+    if (const sys::Fd abandoned = lock_if_unused(path)) state::remove_tree(path);
   }
 }
 
 }  // namespace
-
-bool remove_tree(const std::string& path) {
-  make_accessible(AT_FDCWD, path);
-  const sys::Fd top = open_directory(AT_FDCWD, path);
-  if (!top) return errno == ENOENT;
-  for (std::vector<std::string> pending = names_in(top.get()); !pending.empty();) {
-    const std::string name = std::move(pending.back());
-    pending.pop_back();
-    if (!remove_entry(top.get(), name, pending)) return false;
-  }
-  return ::rmdir(path.c_str()) == 0;
-}
 
 Scratch::Scratch() {
   const char* variable = std::getenv("TMPDIR");
@@ -104,7 +69,8 @@ Scratch::Scratch() {
 }
 
 Scratch::~Scratch() {
-  if (!remove_tree(path_)) sys::say("cannot remove " + path_ + ": " + sys::error_text(errno));
+  if (!state::remove_tree(path_))
+    sys::say("cannot remove " + path_ + ": " + sys::error_text(errno));
 }
 
 std::string Scratch::add_directory() {

@@ -6,10 +6,6 @@
 
 namespace cordon::job {
 
-/// Removes a directory that a sandbox has had, following no link, whatever its depth and modes.
-/// On failure: false, with errno set.
-bool remove_tree(const std::string& path);
-
 /// A private directory under $TMPDIR for as long as this object lives. One that a killed process
 /// left behind is removed when the same user makes the next.
 class Scratch {

@@ -62,9 +62,11 @@ struct Layer {
   Single<std::string> draft;
   std::vector<policy::PathGrant> read_only;
   std::vector<policy::PathGrant> read_write;
+  std::vector<policy::PathGrant> discarded;
   std::vector<policy::PathGrant> hidden;
   std::vector<policy::PathGrant> sockets;
   Many<std::string> programs;
+  Single<policy::HomeName> home;
 
   Single<bool> pass_all;
   Many<std::string> pass;

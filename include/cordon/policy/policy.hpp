@@ -30,6 +30,7 @@ struct FilePolicy {
   std::optional<std::string> draft;  ///< For kReview, if it isn't the default one.
   std::vector<PathGrant> read_only;
   std::vector<PathGrant> read_write;
+  std::vector<PathGrant> discarded;  ///< Writable, with the writes thrown away.
   std::vector<PathGrant> hidden;
   std::vector<PathGrant> sockets;
   std::vector<std::string> programs;  ///< --exec: paths, or names to find on the command's PATH.
@@ -47,10 +48,19 @@ struct UserIds {
   auto operator<=>(const UserIds&) const = default;
 };
 
+/// A home that is kept between runs.
+struct HomeName {
+  std::string name;
+  /// The directory of the project whose own file asks for it. Empty if the caller does.
+  std::string project;
+  const std::string& text() const { return name; }
+};
+
 /// Everything that shapes one sandbox, after profiles and flags have been merged.
 struct Policy {
   NetworkPolicy network;
   FilePolicy files;
+  std::optional<HomeName> home;
   EnvPolicy env;
   Limits limits;
   SeccompPolicy seccomp;
