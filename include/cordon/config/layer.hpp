@@ -65,6 +65,8 @@ struct Layer {
   std::vector<policy::PathGrant> discarded;
   std::vector<policy::PathGrant> hidden;
   std::vector<policy::PathGrant> sockets;
+  std::vector<policy::PathGrant> devices;
+  Single<bool> gpu;
   Many<std::string> programs;
   Single<policy::HomeName> home;
 

@@ -33,6 +33,8 @@ struct FilePolicy {
   std::vector<PathGrant> discarded;  ///< Writable, with the writes thrown away.
   std::vector<PathGrant> hidden;
   std::vector<PathGrant> sockets;
+  std::vector<PathGrant> devices;
+  bool gpu = false;
   std::vector<std::string> programs;  ///< --exec: paths, or names to find on the command's PATH.
 };
 
