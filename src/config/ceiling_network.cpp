@@ -120,14 +120,31 @@ void add_ceilings_denies(CeilingCheck& check) {
                        [](const Rule& rule) { return rule.kind == RuleKind::kDeny; });
 }
 
+/// An answer is held to the ceiling like any rule, so only a ceiling that says no forbids asking.
+void bound_ask(CeilingCheck& check) {
+  if (check.grants.ask) only_if_granted<&Layer::ask>(check);
+}
+
+void bound_ask_timeout(CeilingCheck& check) {
+  const auto& most = check.grants.ask_timeout;
+  if (!most) return;
+  check.bound(
+      check.request.ask_timeout, [&](auto time) { return time <= most->value; },
+      policy::duration_text, "at most " + policy::duration_text(most->value));
+  if (most->value < policy::NetworkPolicy::kDefaultAskTimeout) check.fill_in(&Layer::ask_timeout);
+}
+
+const Ceiling* ceiling_against_rule(const Rule& rule, const std::vector<Ceiling>& ceilings) {
+  for (const Ceiling& ceiling : ceilings) {
+    if (!GrantedRules(ceiling.grants).admit(rule)) return &ceiling;
+  }
+  return nullptr;
+}
+
 const Ceiling* ceiling_against_hint(const policy::Destination& destination, policy::Reason reason,
                                     const std::vector<Ceiling>& ceilings) {
   const std::optional<Rule> rule = policy::allowing_rule(destination, reason);
-  if (!rule) return nullptr;
-  for (const Ceiling& ceiling : ceilings) {
-    if (!GrantedRules(ceiling.grants).admit(*rule)) return &ceiling;
-  }
-  return nullptr;
+  return rule ? ceiling_against_rule(*rule, ceilings) : nullptr;
 }
 
 }  // namespace cordon::config

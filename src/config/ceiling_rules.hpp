@@ -101,7 +101,8 @@ void same_as_ceiling(CeilingCheck& check) {
 
 using CeilingRule = void(CeilingCheck&);
 // In ceiling_network.cpp.
-CeilingRule bound_mode, bound_publish, bound_peers, bound_rules, add_ceilings_denies;
+CeilingRule bound_mode, bound_publish, bound_peers, bound_rules, add_ceilings_denies, bound_ask,
+    bound_ask_timeout;
 // In ceiling_files.cpp.
 CeilingRule bound_directory, bound_workspace, bound_reads, bound_writes, add_ceilings_hidden,
     bound_sockets, bound_programs, bound_search_path;

@@ -6,6 +6,7 @@
 
 #include "ceiling_rules.hpp"
 #include "cordon/config/variables.hpp"
+#include "cordon/policy/invalid.hpp"
 #include "field.hpp"
 
 namespace cordon::config {
@@ -79,6 +80,12 @@ constexpr Field kVariables{[](Layer& layer, const Written& written) {
                              return set;
                            }};
 
+std::chrono::milliseconds parse_patience(const std::string& text) {
+  const std::chrono::milliseconds time = policy::parse_duration(text);
+  if (time.count() > 0) return time;
+  throw policy::Invalid("a question can't wait for ever; give a time such as 30s or 12h");
+}
+
 Json print_repo(const Policy& policy) { return policy.files.start ? Json(true) : Json(); }
 
 Json print_enforcement(const Policy& policy) {
@@ -131,6 +138,13 @@ constexpr Key kKeys[] = {
   {"network", "deny", Shape::kStrings,
    {"--deny", "", "RULE", "Refuse a destination, whatever allows it", kNetwork},
    kRules<RuleKind::kDeny>, add_ceilings_denies, Needs::kGateway},
+  {"network", "ask", Shape::kBoolean,
+   {"--ask", "", "", "Hold an unlisted destination until you answer from another terminal", kNetwork},
+   kOne<&Layer::ask, &NetworkPolicy::ask, parse_switch>, bound_ask, Needs::kGateway},
+  {"network", "askTimeout", Shape::kStringOrNumber,
+   {"--ask-timeout", "", "TIME", "Refuse it if no answer comes in this time (default: 60s)", kNetwork},
+   kOne<&Layer::ask_timeout, &NetworkPolicy::ask_timeout, parse_patience, policy::duration_text>,
+   bound_ask_timeout, Needs::kGateway},
   {"network", "proxyEnv", Shape::kBoolean,
    {"--proxy-env", "", "", "Also offer an HTTP and SOCKS5 proxy inside, and set its variables",
     kNetwork},

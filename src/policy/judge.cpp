@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cordon/policy/hint.hpp"
 #include "guard.hpp"
 #include "rule_index.hpp"
 
@@ -174,12 +175,9 @@ struct Judge::Index {
   RuleIndex rules;
 };
 
-Judge::Judge(NetworkPolicy policy) : index_(std::make_unique<Index>(std::move(policy))) {
+Judge::Judge(NetworkPolicy policy) : index_(std::make_shared<Index>(std::move(policy))) {
   index_->policy.check();
 }
-
-Judge::Judge(Judge&&) noexcept = default;
-Judge::~Judge() = default;
 
 const NetworkPolicy& Judge::policy() const { return index_->policy; }
 
@@ -226,6 +224,15 @@ Decision Judge::decide_address(const Destination& destination, const Address& ad
 
 bool Judge::denies(const Destination& destination) const {
   return decide(destination).reason == Reason::kDeniedByRule;
+}
+
+bool Judge::asks(const Destination& destination) const {
+  if (!policy().ask) return false;
+  const auto* name = std::get_if<HostName>(&destination.host);
+  const bool looked_up = name != nullptr && destination.port == 0;
+  const Reason reason = (looked_up ? decide_name(*name) : decide(destination)).reason;
+  const std::optional<Rule> rule = allowing_rule(destination, reason);
+  return rule && rule->kind == RuleKind::kAllow;
 }
 
 bool Judge::delegates(const Destination& destination) const {

@@ -38,7 +38,7 @@ struct Wishes {
       if (rule.is_loopback() || rule.kind == RuleKind::kUpstreamResolves) continue;
       for (const PortRange ports : rule.ports) add(rule, ports);
     }
-    if (policy.mode == NetworkMode::kPublic) {
+    if (policy.mode == NetworkMode::kPublic || policy.ask) {
       name_ports = {PortRange{}};
       if_public.clear();
       add_everywhere(if_public, {}, true);

@@ -49,6 +49,8 @@ struct Layer {
   Single<policy::NetworkMode> mode;
   std::vector<policy::Rule> rules;
   Single<bool> proxy_env;
+  Single<bool> ask;
+  Single<std::chrono::milliseconds> ask_timeout;
   Single<std::string> upstream;
   Many<policy::Publication> publish;
   Many<policy::Prefix> publish_from;

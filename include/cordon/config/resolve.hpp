@@ -23,6 +23,9 @@ struct Ceiling {
 std::vector<Ceiling> load_ceilings(const std::vector<std::string>& files,
                                    const Surroundings& surroundings);
 
+/// The first of `ceilings` that would refuse `rule`, or null.
+const Ceiling* ceiling_against_rule(const policy::Rule& rule, const std::vector<Ceiling>& ceilings);
+
 /// The first of `ceilings` that would refuse what policy::allowing_flag suggests, or null.
 const Ceiling* ceiling_against_hint(const policy::Destination& destination, policy::Reason reason,
                                     const std::vector<Ceiling>& ceilings);
@@ -35,6 +38,8 @@ class ResolvedPolicy {
   const policy::Defaults defaults;
   /// What opened the files that the policy was read from.
   const std::shared_ptr<hostfs::HostFiles> files;
+  /// Both hold to the ceilings as they were read for this policy.
+  const policy::RuleChecker ceiling_against_live_rule;
   const policy::HintChecker ceiling_against;
   /// A line that offers --repo, for a person or after a failure. Empty if that wouldn't help.
   const std::string repo_hint;
@@ -45,11 +50,12 @@ class ResolvedPolicy {
   friend ResolvedPolicy resolve(const Layers&, const std::vector<Ceiling>&, const Surroundings&,
                                 const CiLayer&);
 
-  ResolvedPolicy(policy::Policy checked, const Surroundings& here, policy::HintChecker hints,
-                 std::string repo, bool range_is_given)
+  ResolvedPolicy(policy::Policy checked, const Surroundings& here, policy::RuleChecker rules,
+                 policy::HintChecker hints, std::string repo, bool range_is_given)
       : policy(std::move(checked)),
         defaults(here.defaults),
         files(here.files),
+        ceiling_against_live_rule(std::move(rules)),
         ceiling_against(std::move(hints)),
         repo_hint(std::move(repo)),
         synthetic_range_is_given(range_is_given) {}

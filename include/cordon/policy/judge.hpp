@@ -44,13 +44,12 @@ struct Steering {
 };
 
 /// Every network decision, for the gateway, the supervisor and `cordon explain` alike. A decision
-/// takes no longer with 10,000 rules than with 10.
+/// takes no longer with 10,000 rules than with 10. Copies share their rules, and a live change
+/// assigns a new Judge: whoever keeps a Decision's rule across a wait keeps a copy of its Judge.
 class Judge {
  public:
   /// Throws what NetworkPolicy::check does.
   explicit Judge(NetworkPolicy policy);
-  Judge(Judge&&) noexcept;
-  ~Judge();
 
   const NetworkPolicy& policy() const;
 
@@ -64,6 +63,9 @@ class Judge {
                           std::span<const Address> own) const;
   /// Whether a deny rule matches, whatever else does.
   bool denies(const Destination& destination) const;
+  /// Whether --ask holds this destination for an answer: only a plain allow rule is missing. Port 0
+  /// stands for a name that is looked up.
+  bool asks(const Destination& destination) const;
   /// Whether --upstream-resolves hands the name to the proxy.
   bool delegates(const Destination& destination) const;
 
@@ -74,7 +76,7 @@ class Judge {
 
  private:
   struct Index;
-  std::unique_ptr<const Index> index_;
+  std::shared_ptr<const Index> index_;
 };
 
 /// Whether a request target ("/files/a?b") stays under one of `prefixes` however an origin decodes

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -35,9 +36,13 @@ struct NetworkPolicy {
   /// Each takes listening sockets in the sandbox's network.
   static constexpr std::size_t kMaxLoopbackPorts = 256;
 
+  static constexpr std::chrono::seconds kDefaultAskTimeout{60};
+
   NetworkMode mode = NetworkMode::kAllowlist;
   std::vector<Rule> rules;  ///< Of every kind.
   bool proxy_env = false;
+  bool ask = false;  ///< An unlisted destination waits for an answer from outside.
+  std::optional<std::chrono::milliseconds> ask_timeout;
   std::string upstream = "env";  ///< May hold credentials: never print it as it is.
   std::vector<Publication> publish;
   std::vector<Prefix> publish_from;
