@@ -23,6 +23,16 @@ struct Publication {
   std::string address = "127.0.0.1";  ///< A name or an address, perhaps with a zone; no brackets.
   std::uint16_t host_port = 0;        ///< 0 picks a free one.
   std::uint16_t port = 0;
+  /// Set for a port of a job's service. Nothing is bound on the host: steps ask on this channel.
+  int channel = -1;
+};
+
+/// A port of a job's service that this sandbox may reach.
+struct ServiceLink {
+  std::string name;
+  std::uint16_t port = 0;
+  int channel = -1;          ///< To the service's supervisor. Negative if it was never started.
+  bool on_loopback = false;  ///< That port of the sandbox's loopback leads there too.
 };
 
 struct NetworkPolicy {
@@ -46,6 +56,7 @@ struct NetworkPolicy {
   std::string upstream = "env";  ///< May hold credentials: never print it as it is.
   std::vector<Publication> publish;
   std::vector<Prefix> publish_from;
+  std::vector<ServiceLink> services;
   std::optional<std::string> advertise_host;
   /// The IPv4 block that names are mapped into.
   Prefix synthetic_range = Prefix::parse("198.18.0.0/15").value();
