@@ -1,4 +1,4 @@
-import { planInvocation, type Settings } from './invocation.js';
+import { planInvocation, type Settings, withCallOptions } from './invocation.js';
 import { isStrings, mistakeIn } from './options.js';
 import { CappedText } from './output.js';
 import { refused, start } from './process.js';
@@ -28,6 +28,11 @@ function messageOf(error: unknown): string {
 
 function notRun(stderr: string): ExecutionResult {
   return { success: false, stdout: '', stderr, exitCode: 1, duration: 0 };
+}
+
+/** The rest is the executor's already, and a relative `cwd` must not be applied twice. */
+function callOptionsIn(config: ExecuteOptions): ExecuteOptions {
+  return { ...config, cwd: undefined };
 }
 
 /** Runs each command in a new sandbox. */
@@ -102,7 +107,7 @@ export class SandboxExecutor {
 
   private launch(argv: readonly string[], options: ExecuteOptions): SandboxProcess {
     try {
-      return start(planInvocation(this.settings, argv), options);
+      return start(planInvocation(withCallOptions(this.settings, options), argv), options);
     } catch (error) {
       return refused(messageOf(error));
     }
@@ -131,7 +136,7 @@ export function sandboxExec(
   command: string,
   config: Partial<SandboxConfig> & ExecuteOptions = {},
 ): Promise<ExecutionResult> {
-  return new SandboxExecutor(config).execute(command, config);
+  return new SandboxExecutor(config).execute(command, callOptionsIn(config));
 }
 
 /** Starts one program in a sandbox, and streams its input and output. */
@@ -139,5 +144,5 @@ export function spawn(
   argv: readonly string[],
   options: Partial<SandboxConfig> & ExecuteOptions = {},
 ): SandboxProcess {
-  return new SandboxExecutor(options).spawn(argv, options);
+  return new SandboxExecutor(options).spawn(argv, callOptionsIn(options));
 }

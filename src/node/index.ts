@@ -1,3 +1,8 @@
 export { createSandboxExecutor, SandboxExecutor, sandboxExec, spawn } from './executor.js';
 export type * from './types.js';
-export { CommandValidator, DEFAULT_BLOCKED_COMMANDS, DEFAULT_BLOCKED_PATHS } from './validator.js';
+export {
+  CommandValidator,
+  containsShellMetacharacters,
+  DEFAULT_BLOCKED_COMMANDS,
+  DEFAULT_BLOCKED_PATHS,
+} from './validator.js';

@@ -4,7 +4,7 @@ import { accessSync, constants, realpathSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 
-import type { SandboxConfig } from './types.js';
+import type { ExecuteOptions, SandboxConfig } from './types.js';
 import { DEFAULT_BLOCKED_PATHS } from './validator.js';
 
 export type Settings = SandboxConfig & { cwd: string; timeout: number };
@@ -85,8 +85,10 @@ function networkFlags({ mode, profile, allowedHosts, allowedPrivateHosts }: Sett
 }
 
 function fileFlags(settings: Settings, cwd: string, binary: string): string[] {
-  const writable = [cwd, ...(settings.writablePaths ?? []).map((path) => expand(path, cwd))];
-  const readOnly = writable.includes('/') ? [] : ['/'];
+  const narrow = settings.files === 'workspace';
+  const granted = (settings.writablePaths ?? []).map((path) => expand(path, cwd));
+  const writable = [cwd, ...granted];
+  const readOnly = narrow || writable.includes('/') ? [] : ['/'];
   // In cwd's node_modules, one command could replace the binary that confines the next.
   if (writable.some((path) => isWithin(binary, realPathOr(path)))) readOnly.push(binary);
   const hidden = (settings.blockedPaths ?? DEFAULT_BLOCKED_PATHS)
@@ -96,7 +98,8 @@ function fileFlags(settings: Settings, cwd: string, binary: string): string[] {
     '-C',
     cwd,
     ...each('--ro', readOnly),
-    ...each('--rw', writable),
+    // Without a grant, cordon keeps back a cwd as wide as / or HOME.
+    ...each('--rw', narrow ? granted : writable),
     ...each('--hide', hidden),
   ];
 }
@@ -140,6 +143,24 @@ function accountFlags(env: NodeJS.ProcessEnv, commandEnv: Record<string, string>
 function minimalEnvironment(): NodeJS.ProcessEnv {
   const { HOME = '', USER = '' } = process.env;
   return { PATH: STANDARD_PATH, HOME, USER, SHELL: '/bin/sh', TERM: 'dumb' };
+}
+
+/** The settings of one call. In another directory, what the executor hides stays hidden. */
+export function withCallOptions(settings: Settings, call: ExecuteOptions): Settings {
+  const merged = {
+    ...settings,
+    timeout: call.timeout ?? settings.timeout,
+    env: { ...settings.env, ...call.env },
+  };
+  if (!call.cwd) return merged;
+  const base = realPathOr(resolve(settings.cwd));
+  const { writablePaths = [], blockedPaths } = settings;
+  return {
+    ...merged,
+    cwd: resolve(base, call.cwd),
+    writablePaths: writablePaths.map((path) => expand(path, base)),
+    blockedPaths: blockedPaths?.flatMap((path) => [path, expand(path, base)]),
+  };
 }
 
 /** Throws if no sandbox can be made from `settings`. */

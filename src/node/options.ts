@@ -45,6 +45,11 @@ const OPTIONS: Shapes = {
   allowedPrivateHosts: STRINGS,
   profile: ['a string or an array of strings', (value) => isString(value) || isStrings(value)],
   limits: OBJECT,
+  // An agent's configuration may have a list or table of `files` of its own.
+  files: [
+    "'all' or 'workspace'",
+    (value) => value === 'all' || value === 'workspace' || typeof value === 'object',
+  ],
   writablePaths: STRINGS,
   enforceCommands: BOOLEAN,
   allowShell: BOOLEAN,

@@ -34,6 +34,12 @@ export interface SandboxConfig {
   /** Names or files of cordon profiles. */
   profile?: string | string[];
   limits?: SandboxLimits;
+  /**
+   * What the command can read. With `'all'`, the default, that is every file of yours but the
+   * credentials, so one tenant can read another's directory. `'workspace'` shows only `cwd`,
+   * `writablePaths`, the system and your toolchains.
+   */
+  files?: 'all' | 'workspace';
   /** Writable besides `cwd`. */
   writablePaths?: string[];
   /** The kernel starts only `allowedCommands`. On by default in `strict` and with `allowShell`. */
@@ -47,6 +53,12 @@ export interface ExecuteOptions {
   signal?: AbortSignal;
   /** The command's standard input. */
   input?: string | Uint8Array;
+  /** Replaces the executor's time-out. */
+  timeout?: number;
+  /** Replaces the executor's `cwd`, from which a relative path starts. */
+  cwd?: string;
+  /** Added to the executor's `env`. */
+  env?: Record<string, string>;
 }
 
 export interface Destination {

@@ -69,7 +69,8 @@ type Rules = Partial<SandboxConfig>;
 /** Each check returns the reason for a refusal, which callers match on. */
 type Refusal = string | undefined;
 
-function hasShellSyntax(line: string): boolean {
+/** Whether `line` has a separator, a pipe, a redirection or a substitution. */
+export function containsShellMetacharacters(line: string): boolean {
   const substitution = line.indexOf('$(');
   return (
     [';', '|', '&', '`', '>', '<', '${'].some((mark) => line.includes(mark)) ||
@@ -101,7 +102,9 @@ function checkText(line: string, { blockedCommands, blockedPaths }: Rules): Refu
 
 export function checkLine(line: string, rules: Rules): Refusal {
   if (line.trim() === '') return 'Empty command';
-  if (!rules.allowShell && hasShellSyntax(line)) return 'Shell metacharacters are not allowed';
+  if (!rules.allowShell && containsShellMetacharacters(line)) {
+    return 'Shell metacharacters are not allowed';
+  }
   return checkProgram(firstWord(line), rules) ?? checkText(line, rules);
 }
 
