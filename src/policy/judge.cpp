@@ -79,10 +79,13 @@ Grant grant_from(const Matches& matches, std::uint16_t port, bool public_mode,
       if (whole.reach == Reach::kNowhere) whole.decision.reason = Reason::kPortNotListed;
       continue;
     }
-    Grant& grant = rule->path.empty() ? whole : by_path;
+    Grant& grant = rule->narrows() ? by_path : whole;
     if (reach > grant.reach) grant = {{.reason = Reason::kListed, .rule = rule}, reach};
     // The paths are fixed before the address is known, so only the furthest-reaching ones count.
-    if (!rule->path.empty() && reach == grant.reach) grant.decision.paths.push_back(rule->path);
+    if (!rule->narrows() || reach != grant.reach) continue;
+    grant.decision.paths.push_back(rule->path.empty() ? "/" : rule->path);
+    grant.decision.narrow.push_back(rule);
+    grant.decision.inspected |= rule->scheme != Scheme::kHttp;
   }
   return rank(by_path.reach) > rank(whole.reach) ? by_path : whole;
 }
@@ -144,12 +147,22 @@ struct Judge::Index {
     // The gateway knows only the name, so it couldn't hold the connection to an address's paths.
     Matches matches = rules.find(ipv4_behind_nat64(address).value_or(address));
     if (ipv4_behind_nat64(address)) std::ranges::copy(rules.find(address), back_inserter(matches));
-    std::erase_if(matches, [](const Rule* rule) { return !rule->path.empty(); });
+    std::erase_if(matches, [](const Rule* rule) { return rule->narrows(); });
     if (const Grant landing = grant_from(matches, port, false, needed); landing.reach >= needed) {
-      return {Reason::kListed, landing.decision.rule, name.decision.paths};
+      Decision decision = name.decision;
+      decision.reason = Reason::kListed;
+      decision.rule = landing.decision.rule;
+      return decision;
     }
     return {policy.synthetic_range.contains(address) ? Reason::kSyntheticAddress
                                                      : Reason::kPrivateAddress};
+  }
+
+  Decision for_destination(const Destination& destination) const {
+    const auto* name = std::get_if<HostName>(&destination.host);
+    if (name == nullptr) return for_literal(std::get<Address>(destination.host), destination.port);
+    if (name->is_loopback()) return for_localhost(destination.port);
+    return for_name(rules.find(*name), destination.port).decision;
   }
 
   Decision for_connection(const Destination& destination, const Address& address,
@@ -167,7 +180,7 @@ struct Judge::Index {
     const Decision decision = for_literal(address, port, own);
     const Decision before = name != nullptr ? for_localhost(port) : for_literal(address, port);
     // The gateway enforces the paths that were decided before the address was known.
-    const bool enforced = decision.paths.empty() || decision.paths == before.paths;
+    const bool enforced = decision.narrow.empty() || decision.narrow == before.narrow;
     return enforced ? decision : Decision{Reason::kPathNotListed};
   }
 
@@ -206,20 +219,39 @@ Decision Judge::decide_name(const HostName& name) const {
 
 Decision Judge::decide(const Destination& destination) const {
   if (!policy().has_gateway()) return index_->without_gateway();
-  const auto* name = std::get_if<HostName>(&destination.host);
-  if (name == nullptr) {
-    return index_->for_literal(std::get<Address>(destination.host), destination.port);
-  }
-  if (name->is_loopback()) return index_->for_localhost(destination.port);
-  return index_->for_name(index_->rules.find(*name), destination.port).decision;
+  Decision decision = index_->for_destination(destination);
+  if (!decision.allowed()) return decision;
+  decision.inspected |=
+      (policy().learns_paths && destination.port == 443) || !secret_rules(destination).empty();
+  return decision;
 }
 
 Decision Judge::decide_address(const Destination& destination, const Address& address,
                                std::span<const Address> own) const {
   Decision decision = policy().has_gateway() ? index_->for_connection(destination, address, own)
                                              : index_->without_gateway();
-  if (decision.allowed()) decision.permit = Permit(address, destination.port);
+  if (!decision.allowed()) return decision;
+  decision.permit = Permit(address, destination.port);
+  if (!policy().secrets.empty() || policy().learns_paths) {
+    decision.inspected = decide(destination).inspected;
+  }
   return decision;
+}
+
+std::vector<const Rule*> Judge::secret_rules(const Destination& destination) const {
+  if (policy().secrets.empty()) return {};
+  const auto* name = std::get_if<HostName>(&destination.host);
+  Matches matches;
+  if (name == nullptr) {
+    matches = index_->rules.find(std::get<Address>(destination.host));
+  } else {
+    matches = name->is_loopback() ? index_->rules.find(loopback_addresses().front())
+                                  : index_->rules.find(*name);
+  }
+  std::erase_if(matches, [&](const Rule* rule) {
+    return rule->secret.empty() || !has_port(*rule, destination.port);
+  });
+  return matches;
 }
 
 bool Judge::denies(const Destination& destination) const {

@@ -86,6 +86,14 @@ std::string Publication::text() const {
          ":" + std::to_string(port);
 }
 
+bool NetworkPolicy::inspects() const {
+  const auto looks_inside = [](const Rule& rule) {
+    return rule.scheme == Scheme::kHttps || rule.scheme == Scheme::kGit;
+  };
+  return has_gateway() &&
+         (learns_paths || !secrets.empty() || std::ranges::any_of(rules, looks_inside));
+}
+
 void NetworkPolicy::check() const {
   if (!has_gateway()) return;
   if (synthetic_range != NetworkPolicy{}.synthetic_range) check_synthetic_range(synthetic_range);

@@ -2,6 +2,7 @@
 
 #include "cordon/policy/judge.hpp"
 #include "cordon/policy/text.hpp"
+#include "request_path.hpp"
 
 namespace cordon::policy {
 namespace {
@@ -18,16 +19,6 @@ constexpr std::string_view kLookAlikes[] = {"\u2024", "\u2025", "\u2026", "\u204
 std::optional<unsigned> hex_at(std::string_view text, std::size_t at, std::size_t digits) {
   if (at + digits > text.size()) return std::nullopt;
   return whole_number<unsigned>(text.substr(at, digits), 16);
-}
-
-std::string decoded(std::string_view text) {
-  std::string bytes;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const auto escape = text[i] == '%' ? hex_at(text, i + 1, 2) : std::nullopt;
-    bytes += escape ? static_cast<char>(*escape) : text[i];
-    if (escape) i += 2;
-  }
-  return bytes;
 }
 
 // Overlong UTF-8 and IIS's %uXXXX are both old spellings of a dot or a slash.
@@ -50,25 +41,67 @@ bool is_dot_segment(std::string_view segment) {
   return has(segment, '.') && segment.find_first_not_of(". +") == kNone;
 }
 
+// A segment may decode to several, as npm's /@scope%2fname does. None of them may lead upwards.
 bool stays_in_place(std::string segment) {
   for (int round = 0; round <= kMostDecodings; ++round) {
-    if (has(segment, '/') || has(segment, '\\') || std::ranges::any_of(segment, is_control) ||
-        is_dot_segment(segment) || has_disguise(segment)) {
+    if (has(segment, '\\') || std::ranges::any_of(segment, is_control) || has_disguise(segment)) {
       return false;
     }
-    std::string next = decoded(segment);
+    for (std::size_t start = 0; start < segment.size();) {
+      const std::size_t end = std::min(segment.find('/', start), segment.size());
+      // A server that joins an absolute path to a directory may drop the directory.
+      if (end == start || is_dot_segment(std::string_view(segment).substr(start, end - start))) {
+        return false;
+      }
+      start = end + 1;
+    }
+    std::string next = percent_decoded(segment);
     if (next == segment) return true;
     segment = std::move(next);
   }
   return false;
 }
 
-bool is_under(std::string_view path, std::string_view prefix) {
-  return path.starts_with(prefix) &&
-         (prefix.ends_with('/') || path.size() == prefix.size() || path[prefix.size()] == '/');
+}  // namespace
+
+std::string percent_decoded(std::string_view text) {
+  std::string bytes;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const auto escape = text[i] == '%' ? hex_at(text, i + 1, 2) : std::nullopt;
+    bytes += escape ? static_cast<char>(*escape) : text[i];
+    if (escape) i += 2;
+  }
+  return bytes;
 }
 
-}  // namespace
+bool is_under(std::string_view path, std::string_view prefix) {
+  if (path.size() < prefix.size()) return false;
+  for (std::size_t i = 0; i < prefix.size(); ++i) {
+    // The last digit of an escape may come in either case: %2f or %2F.
+    const bool either_case = i >= 2 && prefix[i - 2] == '%' && is_letter(prefix[i]);
+    if (path[i] != prefix[i] && !(either_case && (path[i] ^ prefix[i]) == 0x20)) return false;
+  }
+  return prefix.ends_with('/') || path.size() == prefix.size() || path[prefix.size()] == '/';
+}
+
+bool is_plain_prefix(std::string_view path) {
+  for (std::size_t i = 0; i < path.size(); ++i) {
+    const char c = path[i];
+    const bool fits = c == '%' ? hex_at(path, i + 1, 2).has_value()
+                               : is_letter(c) || is_digit(c) || has("/-._~+=:@", c);
+    if (!fits) return false;
+  }
+  const std::string prefix[] = {std::string(path)};
+  return path.find("//") == kNone && path_allowed(prefix, path);
+}
+
+bool is_branch_pattern(std::string_view pattern) {
+  const auto fits = [](char c) {
+    return is_letter(c) || is_digit(c) || !is_ascii(c) || has("/-._+=@*#", c);
+  };
+  return !pattern.empty() && std::ranges::all_of(pattern, fits) && pattern.find("..") == kNone &&
+         !pattern.starts_with('/') && !pattern.ends_with('/');
+}
 
 bool path_allowed(std::span<const std::string> prefixes, std::string_view target) {
   if (!target.starts_with('/') || has(target, '#') || has(target, ' ') ||

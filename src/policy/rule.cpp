@@ -2,6 +2,10 @@
 
 #include <algorithm>
 
+#include "cordon/policy/request.hpp"
+#include "cordon/policy/text.hpp"
+#include "request_path.hpp"
+
 namespace cordon::policy {
 namespace {
 
@@ -53,7 +57,42 @@ std::string ports_text(const Rule& rule) {
   return range.first == range.last ? first : first + "-" + std::to_string(range.last);
 }
 
+bool covers_requests(const Rule& rule, const Rule& other) {
+  if (!rule.narrows()) return true;
+  if (!other.narrows() || (rule.scheme == Scheme::kHttp) != (other.scheme == Scheme::kHttp)) {
+    return false;
+  }
+  if (rule.scheme == Scheme::kGit) {
+    // As the * of `other` is matched only by a *, this holds for every branch that `other` takes.
+    return other.scheme == Scheme::kGit && rule.path == other.path &&
+           (other.branches.empty() || matches_branch(rule.branches, other.branches));
+  }
+  const auto holds = [&](const std::string& path) {
+    return rule.path.empty() || is_under(path, rule.path);
+  };
+  if (other.scheme == Scheme::kGit) {
+    return holds(other.path + "/") && holds(other.path + ".git/") && rule.has_method("GET") &&
+           rule.has_method("POST") && (other.branches.empty() || rule.has_method("PUT"));
+  }
+  const auto listed = [&](const std::string& method) { return rule.has_method(method); };
+  return holds(other.path) && (other.methods.empty() ? rule.methods.empty()
+                                                     : std::ranges::all_of(other.methods, listed));
+}
+
 }  // namespace
+
+bool is_method(std::string_view word) {
+  const auto fits = [](char c) { return (c >= 'A' && c <= 'Z') || c == '-'; };
+  return !word.empty() && word.size() <= 32 && std::ranges::all_of(word, fits) &&
+         word.front() != '-' && word != "CONNECT";
+}
+
+bool Rule::has_method(std::string_view method) const {
+  const auto lists = [&](std::string_view word) {
+    return std::ranges::find(methods, word) != methods.end();
+  };
+  return methods.empty() || lists(method) || (method == "HEAD" && lists("GET"));
+}
 
 std::string_view flag_of(RuleKind kind) {
   switch (kind) {
@@ -95,13 +134,29 @@ bool Rule::matches(const Destination& destination) const {
 }
 
 bool Rule::covers(const Rule& other) const {
-  const bool covers_path = path.empty() || path == other.path ||
-                           other.path.starts_with(path.ends_with('/') ? path : path + "/");
-  return covers_path && covers_ports(*this, other) && covers_host(*this, other);
+  return covers_requests(*this, other) && covers_ports(*this, other) && covers_host(*this, other);
 }
 
 std::string Rule::text() const {
-  return (path.empty() ? "" : "http://") + pattern_text(host) + ports_text(*this) + path;
+  if (!narrows()) return pattern_text(host) + ports_text(*this);
+  std::string text;
+  for (const std::string& method : methods) text += method + '|';
+  if (!text.empty()) text.back() = ' ';
+  text += scheme == Scheme::kHttp  ? "http://"
+          : scheme == Scheme::kGit ? "git+https://"
+                                   : "https://";
+  text += pattern_text(host);
+  // http:// rules have always been printed with their port.
+  if (scheme == Scheme::kHttp || ports.front() != PortRange{443, 443}) text += ports_text(*this);
+  text += path.empty() ? "/" : path;
+  return branches.empty() ? text : text + '#' + branches;
+}
+
+std::string Rule::flag() const {
+  std::string value = secret.empty() ? text() : secret + '@' + text();
+  // No rule holds a quote.
+  if (value.find_first_of(" |*[#") != std::string::npos) value = "'" + value + "'";
+  return std::string(secret.empty() ? flag_of(kind) : "--secret") + ' ' + value;
 }
 
 }  // namespace cordon::policy

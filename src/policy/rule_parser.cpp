@@ -1,10 +1,10 @@
 #include <algorithm>
 
 #include "cordon/policy/invalid.hpp"
-#include "cordon/policy/judge.hpp"
 #include "cordon/policy/rule.hpp"
 #include "cordon/policy/text.hpp"
 #include "guard.hpp"
+#include "request_path.hpp"
 
 namespace cordon::policy {
 namespace {
@@ -15,6 +15,7 @@ constexpr PortRange kHttp{80, 80};
 constexpr PortRange kHttps{443, 443};
 
 struct Parts {
+  std::string_view methods;
   std::string scheme;
   std::string host;
   std::optional<std::string_view> ports;
@@ -45,10 +46,15 @@ void split_authority(std::string_view text, Parts& parts) {
 
 Parts split(std::string_view text) {
   Parts parts;
-  if (const std::size_t end = text.find("://"); end != kNone) {
+  if (std::size_t end = text.find("://"); end != kNone) {
+    if (const std::size_t space = text.find_last_of(" \t", end); space != kNone) {
+      parts.methods = trimmed(text.substr(0, space));
+      text.remove_prefix(space + 1);
+      end -= space + 1;
+    }
     parts.scheme = lower_case(text.substr(0, end));
-    if (parts.scheme != "http" && parts.scheme != "https") {
-      throw Invalid("only http:// and https:// are understood; write HOST:PORT");
+    if (parts.scheme != "http" && parts.scheme != "https" && parts.scheme != "git+https") {
+      throw Invalid("only http://, https:// and git+https:// are understood; write HOST:PORT");
     }
     text.remove_prefix(end + 3);
     const std::size_t path = std::min(text.find_first_of("/?#"), text.size());
@@ -76,13 +82,16 @@ std::string why_no_host(std::string_view host) {
   if (const std::size_t slash = host.find('/'); slash != kNone) {
     const auto base = Address::parse(host.substr(0, slash));
     const auto length = whole_number<std::uint8_t>(host.substr(slash + 1));
-    if (!base || !length) return "a path needs its scheme; write http://HOST/PATH/, or HOST alone";
+    if (!base || !length) return "a path needs its scheme; write https://HOST/PATH/, or HOST alone";
     if (*length > Prefix::of(*base).length) return "the prefix is longer than the address";
     return "the address has bits past the prefix length; write " +
            Prefix::around(*base, *length).text();
   }
   if (host.starts_with('.')) return "for subdomains write *" + std::string(host);
   if (has(host, '*')) return "* stands only for whole leading labels, as in *.example.com";
+  if (has(host, ' ') && is_method(host.substr(0, host.find_first_of(" |")))) {
+    return "a method needs its scheme; write 'GET https://HOST/'";
+  }
   if (has(host, ' ')) return "it holds a space; separate rules with commas";
   if (has(host, '[') || has(host, ':')) {
     return "write an IPv6 address as in [2001:db8::1]:443, and anything else without brackets";
@@ -107,7 +116,7 @@ HostPattern parse_pattern(const std::string& written) {
 
 PortRange parse_ports(std::string_view text) {
   if (text == "*") return {};
-  if (has(text, '/')) throw Invalid("a path needs its scheme; write http://HOST:PORT/PATH/");
+  if (has(text, '/')) throw Invalid("a path needs its scheme; write https://HOST:PORT/PATH/");
   const std::size_t dash = text.find('-');
   const auto first = parse_port(text.substr(0, dash));
   const auto last = dash == kNone ? first : parse_port(text.substr(dash + 1));
@@ -120,29 +129,66 @@ PortRange parse_ports(std::string_view text) {
 std::vector<PortRange> ports_of(const Parts& parts, const Rule& rule) {
   if (parts.ports) return {parse_ports(*parts.ports)};
   if (!rule.grants()) return {PortRange{}};
-  if (parts.scheme.empty()) return {kHttp, kHttps};
+  if (parts.scheme.empty() && rule.secret.empty()) return {kHttp, kHttps};
   return {parts.scheme == "http" ? kHttp : kHttps};
 }
 
-void check_path(const Parts& parts, const Rule& rule) {
-  if (parts.path.empty()) return;
+std::vector<std::string> parse_methods(std::string_view text) {
+  std::vector<std::string> methods;
+  for (std::size_t start = 0; start <= text.size();) {
+    const std::size_t end = std::min(text.find('|', start), text.size());
+    methods.push_back(upper_case(trimmed(text.substr(start, end - start))));
+    if (!is_method(methods.back())) {
+      throw Invalid("write methods as in 'GET|POST https://HOST/', and commas between rules");
+    }
+    start = end + 1;
+  }
+  std::ranges::sort(methods);
+  methods.erase(std::ranges::unique(methods).begin(), methods.end());
+  return methods;
+}
+
+/// Takes the branches off `path`, and what doesn't belong to the repository's name.
+void read_repository(std::string_view& path, Rule& rule) {
+  if (const std::size_t mark = path.find('#'); mark != kNone) {
+    rule.branches = path.substr(mark + 1);
+    path = path.substr(0, mark);
+    if (rule.branches.starts_with("refs/heads/")) rule.branches.erase(0, 11);
+    if (rule.branches.starts_with("refs/")) throw Invalid("only branches can be pushed");
+    if (!is_branch_pattern(rule.branches)) {
+      throw Invalid("after # comes a branch, in which * stands for any text, as in #agent/*");
+    }
+  }
+  while (path.ends_with('/') || path.ends_with(".git"))
+    path.remove_suffix(path.back() == '/' ? 1 : 4);
+  if (path.empty() || has(path, '*')) {
+    throw Invalid("name one repository, as in git+https://example.com/acme/app");
+  }
+}
+
+/// Sets what the rule asks of each request.
+void narrow(const Parts& parts, Rule& rule) {
+  const bool git = parts.scheme == "git+https";
+  if (parts.path.empty() && parts.methods.empty() && !git && rule.secret.empty()) return;
   const std::string mend = "; write " + rule.text() + " for the whole host";
+  const std::string what = parts.methods.empty() ? "a path" : "a method";
   if (rule.kind == RuleKind::kDeny) {
-    throw Invalid("a path can't be denied, since an origin has many spellings for it" + mend);
+    throw Invalid(what + " can't be denied, since an origin has many spellings for it" + mend);
   }
-  if (!rule.grants()) throw Invalid("a path has no bearing on a look-up" + mend);
-  if (parts.scheme == "https") {
-    throw Invalid("cordon decrypts nothing, so it can't see a path inside https" + mend);
-  }
-  if (has(parts.path, '*')) throw Invalid("a path is a prefix already; leave out the *");
-  const bool plain = std::ranges::all_of(
-      parts.path, [](char c) { return is_letter(c) || is_digit(c) || has("/-._~+=:@", c); });
-  const std::string prefix[] = {std::string(parts.path)};
-  if (!plain || parts.path.find("//") != kNone || !path_allowed(prefix, parts.path)) {
+  if (!rule.grants()) throw Invalid(what + " has no bearing on a look-up" + mend);
+
+  rule.scheme = git ? Scheme::kGit : parts.scheme == "http" ? Scheme::kHttp : Scheme::kHttps;
+  if (git && !parts.methods.empty()) throw Invalid("git+https:// takes no method; leave it out");
+  if (!parts.methods.empty()) rule.methods = parse_methods(parts.methods);
+  std::string_view path = parts.path;
+  if (git) read_repository(path, rule);
+  if (has(path, '*')) throw Invalid("a path is a prefix already; leave out the *");
+  if (!path.empty() && !is_plain_prefix(path)) {
     throw Invalid(
-        "a path holds only letters, digits and /-._~+=:@, with no query and no empty or dot "
+        "a path holds only letters, digits, %XX and /-._~+=:@, with no query and no empty or dot "
         "segment; shorten it to such a prefix");
   }
+  rule.path = path;
 }
 
 void check_reach(const Rule& rule) {
@@ -156,16 +202,18 @@ void check_reach(const Rule& rule) {
   if (!rule.grants()) throw Invalid("an address needs no look-up; name a host");
 
   const bool lacks_port = rule.ports.size() != 1 || rule.ports.front() == PortRange{};
+  const bool is_secret = !rule.secret.empty();  // It leaves private addresses to another rule.
   if (rule.is_loopback()) {
     if (blocks.front() != Prefix::of(blocks.front().base)) {
       throw Invalid("loopback is led in one address at a time; use --allow-private localhost:PORT");
     }
-    if (rule.kind == RuleKind::kAllowPrivate && !lacks_port) return;
+    if ((rule.kind == RuleKind::kAllowPrivate || is_secret) && !lacks_port) return;
     Rule mended = rule;
+    mended.kind = RuleKind::kAllowPrivate;
     if (lacks_port) mended.ports = {{8080, 8080}};
     throw Invalid(std::string("it is this machine's loopback, ") +
                   (lacks_port ? "which needs a port; write one, as in" : "which is private; use") +
-                  " --allow-private " + mended.text());
+                  " " + mended.flag());
   }
   const Scope scope = widest_scope_in(blocks.front());
   if (scope > Scope::kPrivate) {
@@ -173,18 +221,17 @@ void check_reach(const Rule& rule) {
         "no rule opens link-local, multicast, cloud metadata, tunnelled or unspecified addresses; "
         "remove it");
   }
-  if (scope == Scope::kPrivate && rule.kind == RuleKind::kAllow) {
+  if (scope == Scope::kPrivate && rule.kind == RuleKind::kAllow && !is_secret) {
     throw Invalid("the address is not public; use --allow-private " + rule.text());
   }
 }
 
-Rule read_rule(std::string_view text, RuleKind kind) {
+Rule read_rule(std::string_view text, RuleKind kind, std::string secret) {
   if (text.size() > kLongestRule) throw Invalid("it is longer than 1024 bytes");
   const Parts parts = split(text);
-  Rule rule{.kind = kind, .host = parse_pattern(parts.host)};
+  Rule rule{.kind = kind, .host = parse_pattern(parts.host), .secret = std::move(secret)};
   rule.ports = ports_of(parts, rule);
-  check_path(parts, rule);
-  rule.path = parts.path;
+  narrow(parts, rule);
   check_reach(rule);
   return rule;
 }
@@ -195,14 +242,12 @@ std::size_t end_of_user(std::string_view text) {
   return text.substr(0, text.find('/', scheme == kNone ? 0 : scheme + 3)).rfind('@');
 }
 
-}  // namespace
-
-Rule Rule::parse(std::string_view text, RuleKind kind, std::string origin) {
+Rule parse_rule(std::string_view text, RuleKind kind, std::string origin, std::string secret) {
   text = trimmed(text);
   const std::size_t at = end_of_user(text);
   try {
     if (at != kNone) throw Invalid("a rule takes no user or password; write HOST or HOST:PORT");
-    Rule rule = read_rule(text, kind);
+    Rule rule = read_rule(text, kind, std::move(secret));
     rule.origin = std::move(origin);
     return rule;
   } catch (const Invalid& error) {
@@ -211,6 +256,16 @@ Rule Rule::parse(std::string_view text, RuleKind kind, std::string origin) {
     throw Invalid("invalid rule " + in_quotes(shown) + (origin.empty() ? "" : " in " + origin) +
                   ": " + error.what());
   }
+}
+
+}  // namespace
+
+Rule Rule::parse(std::string_view text, RuleKind kind, std::string origin) {
+  return parse_rule(text, kind, std::move(origin), "");
+}
+
+Rule Rule::parse_for_secret(std::string_view text, std::string name, std::string origin) {
+  return parse_rule(text, RuleKind::kAllow, std::move(origin), std::move(name));
 }
 
 std::vector<Rule> Rule::parse_list(std::string_view text, RuleKind kind,

@@ -48,6 +48,8 @@ struct Layer {
 
   Single<policy::NetworkMode> mode;
   std::vector<policy::Rule> rules;
+  /// One entry for each mention of a secret, until resolve() joins those of one name.
+  std::vector<policy::Secret> secrets;
   Single<bool> proxy_env;
   Single<bool> ask;
   Single<std::chrono::milliseconds> ask_timeout;

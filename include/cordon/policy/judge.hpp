@@ -9,6 +9,7 @@
 
 #include "cordon/policy/network.hpp"
 #include "cordon/policy/reason.hpp"
+#include "cordon/policy/request.hpp"
 
 namespace cordon::policy {
 
@@ -31,8 +32,12 @@ struct Decision {
 
   Reason reason = Reason::kNotListed;
   const Rule* rule = nullptr;  ///< The deciding rule, if one decided. Lives as long as the Judge.
-  /// If not empty, only plain HTTP requests under these prefixes may pass.
+  /// If not empty, only HTTP requests that decide_request allows may pass. These are the paths of
+  /// `narrow`, with "/" for a rule that has none.
   std::vector<std::string> paths;
+  std::vector<const Rule*> narrow;  ///< The rules, if all that allow the destination are narrow.
+  /// The connection goes through the inspector, which decrypts it if it is TLS.
+  bool inspected = false;
   std::optional<Permit> permit;  ///< Set by decide_address alone.
 };
 
@@ -61,6 +66,8 @@ class Judge {
   /// `own` holds this machine's addresses.
   Decision decide_address(const Destination& destination, const Address& address,
                           std::span<const Address> own) const;
+  /// The verdict on one HTTP request, on any connection that decide() allows.
+  RequestDecision decide_request(const Destination& destination, const Request& request) const;
   /// Whether a deny rule matches, whatever else does.
   bool denies(const Destination& destination) const;
   /// Whether --ask holds this destination for an answer: only a plain allow rule is missing. Port 0
@@ -75,6 +82,9 @@ class Judge {
   std::vector<Destination> loopback_forwards() const;
 
  private:
+  /// The rules of secrets that match host and port.
+  std::vector<const Rule*> secret_rules(const Destination& destination) const;
+
   struct Index;
   std::shared_ptr<const Index> index_;
 };

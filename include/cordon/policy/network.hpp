@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cordon/policy/rule.hpp"
+#include "cordon/policy/secret.hpp"
 
 namespace cordon::policy {
 
@@ -40,6 +41,9 @@ struct NetworkPolicy {
     return mode == NetworkMode::kAllowlist || mode == NetworkMode::kPublic;
   }
 
+  /// Whether a run needs the inspector: it has a secret, or a rule that looks inside TLS.
+  bool inspects() const;
+
   /// Throws Invalid if the rules can't be enforced together, or with this synthetic range.
   void check() const;
 
@@ -49,7 +53,10 @@ struct NetworkPolicy {
   static constexpr std::chrono::seconds kDefaultAskTimeout{60};
 
   NetworkMode mode = NetworkMode::kAllowlist;
-  std::vector<Rule> rules;  ///< Of every kind.
+  std::vector<Rule> rules;  ///< Of every kind, and those of the secrets.
+  std::vector<Secret> secrets;
+  /// Decrypt every allowed host on port 443, so that `cordon learn` sees the paths.
+  bool learns_paths = false;
   bool proxy_env = false;
   bool ask = false;  ///< An unlisted destination waits for an answer from outside.
   std::optional<std::chrono::milliseconds> ask_timeout;

@@ -28,6 +28,10 @@ enum class Reason : std::uint8_t {
   kInvalidHost,
   kNotTcp,
   kPathNotListed,
+  kMethodNotListed,
+  kBranchNotListed,
+  kNotHttps,         ///< Plain HTTP where the rules say https://.
+  kOtherCredential,  ///< An exclusive secret's field held something else.
   kNameMismatch,
   kMalformedRequest,
   kOverloaded,
@@ -35,6 +39,8 @@ enum class Reason : std::uint8_t {
   // Failed.
   kUnreachable,
   kTimedOut,
+  kBadCertificate,  ///< The origin's, as the inspector checked it.
+  kCaNotTrusted,    ///< The client refused the run's certificate authority.
   kUpstreamFailed,
 };
 

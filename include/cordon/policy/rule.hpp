@@ -41,6 +41,17 @@ struct Subdomains {
 
 using HostPattern = std::variant<AnyHost, HostName, Subdomains, Prefix>;
 
+/// What a rule lets a connection carry.
+enum class Scheme {
+  kAny,    ///< Any bytes. "https://example.com/" with no path or method is such a rule.
+  kHttp,   ///< Plain HTTP requests.
+  kHttps,  ///< HTTP requests inside TLS.
+  kGit,    ///< The requests of git and LFS inside TLS, for one repository.
+};
+
+/// Whether a rule may list this method.
+bool is_method(std::string_view word);
+
 struct Rule {
   /// One rule as a user writes it. Throws Invalid.
   static Rule parse(std::string_view text, RuleKind kind, std::string origin = {});
@@ -48,9 +59,13 @@ struct Rule {
   static std::vector<Rule> parse_list(std::string_view text, RuleKind kind,
                                       const std::string& origin = {});
 
+  /// One rule of the secret `name`. It always has a scheme, HTTPS unless it says otherwise.
+  /// Throws Invalid.
+  static Rule parse_for_secret(std::string_view text, std::string name, std::string origin = {});
+
   /// Whether host and port match; the path is not looked at.
   bool matches(const Destination& destination) const;
-  /// Whether this rule matches every host, port and path that `other` matches.
+  /// Whether this rule matches every connection and request that `other` matches.
   bool covers(const Rule& other) const;
   /// The addresses that the host stands for: a block, both loopback addresses for "localhost" and
   /// the names below it, and none for any other name.
@@ -58,14 +73,24 @@ struct Rule {
   /// Whether the host is loopback and nothing else.
   bool is_loopback() const;
   bool grants() const { return kind != RuleKind::kDeny && kind != RuleKind::kUpstreamResolves; }
-  /// The canonical spelling, which parses to the same rule.
+  /// Whether only some HTTP requests pass, and nothing else.
+  bool narrows() const { return scheme != Scheme::kAny; }
+  /// GET includes HEAD.
+  bool has_method(std::string_view method) const;
+  /// The canonical spelling, which parses to the same rule. It leaves out `kind` and `secret`.
   std::string text() const;
+  /// The flag and its value, ready to paste in a shell: "--secret 'KEY@GET https://a.test/'".
+  std::string flag() const;
 
   RuleKind kind = RuleKind::kAllow;
   HostPattern host;
   std::vector<PortRange> ports;
-  std::string path;    ///< If not empty: plain HTTP under this prefix only.
-  std::string origin;  ///< Where it was written: "--allow", "profile npm", "ci.json:12".
+  Scheme scheme = Scheme::kAny;
+  std::vector<std::string> methods;  ///< Sorted. If empty, all.
+  std::string path;      ///< A prefix, or empty for all; or a repository, without ".git".
+  std::string branches;  ///< The pattern for branches that may be pushed. If empty, none may.
+  std::string secret;    ///< The name of the Secret that the requests of this rule may carry.
+  std::string origin;    ///< Where it was written: "--allow", "profile npm", "ci.json:12".
 };
 
 }  // namespace cordon::policy

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace cordon::policy {
+
+/// With each %XX replaced by its byte, once.
+std::string percent_decoded(std::string_view text);
+
+/// Whether `path`, as it is written, is `prefix` or lies below it.
+bool is_under(std::string_view path, std::string_view prefix);
+
+/// Whether a rule may hold this path.
+bool is_plain_prefix(std::string_view path);
+
+/// Whether a rule may hold this pattern for branches.
+bool is_branch_pattern(std::string_view pattern);
+
+}  // namespace cordon::policy
