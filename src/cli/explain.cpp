@@ -168,6 +168,7 @@ Origins origins_in(const policy::Policy& policy) {
   add("filesystem.rw", policy.files.read_write);
   add("filesystem.hide", policy.files.hidden);
   add("filesystem.sockets", policy.files.sockets);
+  add("filesystem.devices", policy.files.devices);
   return origins;
 }
 

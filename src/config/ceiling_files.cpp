@@ -144,6 +144,16 @@ const GrantedPaths& paths_of(CeilingCheck& check) {
   check.refuse(grant.path, grant.origin, real == grant.path ? "" : "it leads to " + real);
 }
 
+/// For paths that only the same list of the ceiling's can grant.
+void bound_by_list(CeilingCheck& check, std::vector<PathGrant> Layer::* list) {
+  for (const PathGrant& grant : check.request.*list) {
+    const auto covers = [&](const PathGrant& granted) {
+      return policy::is_within(follow_links(grant.path), paths_of(check).locate(granted.path));
+    };
+    if (std::ranges::none_of(check.grants.*list, covers)) refuse_path(check, grant);
+  }
+}
+
 /// The sandbox shows each directory on the command's PATH, and the installation around a bin/.
 /// Returns the first of those that the ceiling doesn't grant.
 std::optional<std::string> shown_by_search_path(const Layer& request, const Layer& grants,
@@ -219,14 +229,9 @@ void add_ceilings_hidden(CeilingCheck& check) {
   }
 }
 
-void bound_sockets(CeilingCheck& check) {
-  for (const PathGrant& grant : check.request.sockets) {
-    const auto covers = [&](const PathGrant& granted) {
-      return policy::is_within(follow_links(grant.path), paths_of(check).locate(granted.path));
-    };
-    if (std::ranges::none_of(check.grants.sockets, covers)) refuse_path(check, grant);
-  }
-}
+void bound_sockets(CeilingCheck& check) { bound_by_list(check, &Layer::sockets); }
+
+void bound_devices(CeilingCheck& check) { bound_by_list(check, &Layer::devices); }
 
 void bound_programs(CeilingCheck& check) {
   Many<std::string> granted = check.grants.programs;

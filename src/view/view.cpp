@@ -10,6 +10,7 @@
 #include "cordon/sys/directory.hpp"
 #include "cordon/sys/error.hpp"
 #include "cordon/sys/split.hpp"
+#include "devices.hpp"
 #include "git_support.hpp"
 #include "own_directories.hpp"
 #include "programs.hpp"
@@ -192,6 +193,10 @@ class ViewPlanner {
     for (const PathGrant& named : files_.read_only) {
       if (const auto found = locate(named)) grant(Want::kRead, *found);
     }
+    for (const PathGrant& named : files_.devices) {
+      if (const auto found = locate(named)) share_device(*found, named.origin, survey_, view_);
+    }
+    if (files_.gpu) share_gpus(request_, survey_, view_);
     for (const PathGrant& named : files_.sockets) {
       const std::optional<sys::Trace> found = locate(named);
       if (!found) continue;
