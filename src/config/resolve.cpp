@@ -63,7 +63,8 @@ void choose_draft(Layer& request, const Layers& layers) {
 
 /// Relative paths start where the command does, so that adding --repo changes the meaning of none.
 void make_absolute(Layer& request, const Surroundings& here) {
-  for (auto* grants : {&request.read_only, &request.read_write, &request.sockets, &request.devices}) {
+  for (auto* grants :
+       {&request.read_only, &request.read_write, &request.sockets, &request.devices}) {
     for (policy::PathGrant& grant : *grants) {
       grant.path = absolute_path(grant.path, request.start, here.home);
     }

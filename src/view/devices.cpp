@@ -25,9 +25,14 @@ constexpr const char* kGpuFacts[] = {"/sys/module/nvidia*/initstate",
                                      "/sys/devices/system/memory/block_size_bytes"};
 
 /// Without the first five, a program would use other GPUs inside than outside.
-constexpr const char* kGpuVariables[] = {
-    "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES",
-    "DRI_PRIME",            "CUDA_HOME",         "ROCM_PATH",           "LD_LIBRARY_PATH"};
+constexpr const char* kGpuVariables[] = {"CUDA_VISIBLE_DEVICES",
+                                         "CUDA_DEVICE_ORDER",
+                                         "HIP_VISIBLE_DEVICES",
+                                         "ROCR_VISIBLE_DEVICES",
+                                         "DRI_PRIME",
+                                         "CUDA_HOME",
+                                         "ROCM_PATH",
+                                         "LD_LIBRARY_PATH"};
 
 std::vector<std::string> matches_of(const std::string& pattern) {
   glob_t found{};
@@ -55,9 +60,9 @@ void show_in_sys(const std::string& path, Survey& survey) {
 }
 
 void describe_in_sys(const struct stat& node, Survey& survey) {
-  const std::string entry = std::string(S_ISCHR(node.st_mode) ? "/sys/dev/char/" : "/sys/dev/block/") +
-                            std::to_string(major(node.st_rdev)) + ':' +
-                            std::to_string(minor(node.st_rdev));
+  const std::string entry =
+      std::string(S_ISCHR(node.st_mode) ? "/sys/dev/char/" : "/sys/dev/block/") +
+      std::to_string(major(node.st_rdev)) + ':' + std::to_string(minor(node.st_rdev));
   show_in_sys(entry, survey);
   show_in_sys(entry + "/device", survey);
 }
@@ -135,7 +140,8 @@ void share_gpus(const ViewRequest& request, Survey& survey, View& view) {
   }
   if (view.devices.contains("/dev/nvidiactl") && survey.trace("/dev/nvidia-uvm").error != 0) {
     view.notes.emplace_back(
-        "CUDA needs /dev/nvidia-uvm, which can't be made from inside; run `nvidia-modprobe -u -c0`");
+        "CUDA needs /dev/nvidia-uvm, which can't be made from inside; run `nvidia-modprobe -u "
+        "-c0`");
   }
 }
 

@@ -27,7 +27,8 @@ class Devices : public EachCaller {
     EXPECT_EQ(::mount("/dev", "/run/dev", nullptr, MS_BIND | MS_REC, nullptr), 0);
     EXPECT_EQ(::mount(nullptr, "/run/dev", nullptr, MS_PRIVATE | MS_REC, nullptr), 0);
     mount_tmpfs("/dev");
-    for (const char* name : {"null", "zero", "full", "random", "urandom", "tty"}) add_node(name, name);
+    for (const char* name : {"null", "zero", "full", "random", "urandom", "tty"})
+      add_node(name, name);
     add_node("other", "urandom");
 
     mount_tmpfs("/sys");
@@ -77,7 +78,8 @@ TEST_P(Devices, OnlyTheNamedNodeIsThere) {
 TEST_P(Devices, SysDescribesTheNodeAndNoOtherDevice) {
   add_node("dri/renderD128");
   const std::string script =
-      "cat /sys/dev/char/1:5/device/vendor; basename $(readlink /sys/dev/char/1:5/device/subsystem);"
+      "cat /sys/dev/char/1:5/device/vendor; basename $(readlink "
+      "/sys/dev/char/1:5/device/subsystem);"
       "ls /sys/class/drm/renderD128/device/drm /sys/bus/pci/devices | grep -v '^/\\|^$'";
   EXPECT_EQ(sandboxed({}, script).out, "");
   EXPECT_EQ(sandboxed({"--device", "/dev/dri/renderD128"}, script).out,
@@ -95,9 +97,9 @@ TEST_P(Devices, GpuSharesEveryKindOfGpuButNoDisplay) {
   EXPECT_EQ(usable({"--gpu", "--hide", "/dev/nvidia0"}, "nvidia0 kfd"), "kfd\n");
 
   // CUDA names its threads through /proc.
-  const Result result = sh(
-      "CUDA_VISIBLE_DEVICES=1 cordon run --gpu -- sh -c 'echo $CUDA_VISIBLE_DEVICES;"
-      "cat /sys/module/nvidia/initstate; ls /sys/bus/pci/devices; printf cuda >/proc/$$/comm'");
+  const Result result =
+      sh("CUDA_VISIBLE_DEVICES=1 cordon run --gpu -- sh -c 'echo $CUDA_VISIBLE_DEVICES;"
+         "cat /sys/module/nvidia/initstate; ls /sys/bus/pci/devices; printf cuda >/proc/$$/comm'");
   EXPECT_EQ(result.status, 0) << result.err;
   EXPECT_EQ(result.out, "1\nlive\n0000:01:00.0\n0000:02:00.0\n");
 }
@@ -135,8 +137,13 @@ LAB_FOR_EACH_CALLER(Devices);
 
 TEST_F(RootLab, ADeviceOfAGroupNeedsThatGroup) {
   ASSERT_EQ(::mount("none", "/dev", "tmpfs", 0, "mode=755"), 0);
-  for (const auto& [name, number] : {std::pair{"null", 3}, {"zero", 5}, {"full", 7}, {"random", 8},
-                                     {"urandom", 9}, {"tty", 3}, {"kfd", 5}}) {
+  for (const auto& [name, number] : {std::pair{"null", 3},
+                                     {"zero", 5},
+                                     {"full", 7},
+                                     {"random", 8},
+                                     {"urandom", 9},
+                                     {"tty", 3},
+                                     {"kfd", 5}}) {
     const std::string path = std::string("/dev/") + name;
     ASSERT_EQ(::mknod(path.c_str(), S_IFCHR, makedev(1, number)), 0);
     fs::permissions(path, fs::perms{0666});
