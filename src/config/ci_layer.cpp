@@ -4,6 +4,7 @@
 
 #include "cordon/carry/settings.hpp"
 #include "cordon/policy/environment.hpp"
+#include "service_links.hpp"
 
 namespace cordon::config {
 namespace {
@@ -39,6 +40,7 @@ void apply_ci_layer(policy::Policy& policy, const CiLayer& ci, const Surrounding
   append(policy.files.hidden, ci.hidden);
   append(policy.env.pass, ci.pass);
   append(policy.notes, ci.notes);
+  link_services(policy, ci);
   for (const auto& [name, value] : ci.set) policy.env.set[name] = value;
   for (const policy::PathGrant& grant : ci.read_write) surroundings.files->distrust(grant.path);
   if (!ci.withheld.empty()) withhold(policy, ci.withheld, surroundings);

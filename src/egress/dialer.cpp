@@ -4,6 +4,7 @@
 
 #include "cordon/io/connect.hpp"
 #include "cordon/sys/error.hpp"
+#include "service_dialer.hpp"
 
 namespace cordon::egress {
 namespace {
@@ -53,6 +54,16 @@ void Dialer::Call::fail(Reason reason, std::string detail) {
   attempt.detail = std::move(detail);
 }
 
+void Dialer::Call::settle(io::Connection connection) {
+  socket = std::move(connection.socket);
+  if (connection.error_number == ETIMEDOUT) {
+    fail(Reason::kTimedOut, {});
+  } else if (!socket) {
+    fail(io::is_exhaustion(connection.error_number) ? Reason::kOverloaded : Reason::kUnreachable,
+         sys::error_text(connection.error_number));
+  }
+}
+
 Dialer::Dialer(asio::io_context& io, const policy::Judge& judge, const upstream::Upstream& upstream,
                io::Resolver& resolver, upstream::Connector& connector)
     : io_(io),
@@ -67,6 +78,10 @@ Task<Dialled> Dialer::dial(std::shared_ptr<Transfer> transfer, Protocol protocol
   Call call{{.attempt = {.destination = destination}}, judge_.decide(destination), transfer};
   call.attempt.reason = call.decision.reason;
   if (!call.decision.allowed()) co_return std::move(call);
+  if (const policy::ServiceLink* link = service_named(judge_.policy(), destination)) {
+    co_await dial_service(call, *link);
+    co_return std::move(call);
+  }
 
   const std::vector<Route> routes = co_await choose_routes(call, protocol);
   bool goes_on = true;
@@ -143,20 +158,26 @@ Task<> Dialer::dial_directly(Call& call, io::Clock::duration limit) {
   if (call.permits.empty())
     co_await check_addresses(call);  // Skipped for a name that a proxy would resolve.
   if (call.permits.empty()) co_return;
+  if (const policy::ServiceLink* link = service_behind(judge_.policy(), call.permits)) {
+    co_return co_await dial_service(call, *link);
+  }
 
   std::vector<io::Endpoint> endpoints;
   endpoints.reserve(call.permits.size());
   for (const Permit& permit : call.permits) endpoints.emplace_back(permit.address(), permit.port());
   io::Connection connection = co_await io::connect_first(io_, endpoints, limit);
   call.attempt.address = call.permits[connection.index].address().text();
-  call.socket = std::move(connection.socket);
-  if (connection.error_number == ETIMEDOUT) {
-    call.fail(Reason::kTimedOut, {});
-  } else if (!call.socket) {
-    call.fail(
-        io::is_exhaustion(connection.error_number) ? Reason::kOverloaded : Reason::kUnreachable,
-        sys::error_text(connection.error_number));
+  call.settle(std::move(connection));
+}
+
+Task<> Dialer::dial_service(Call& call, const policy::ServiceLink& link) {
+  const policy::ServiceLink service = link;  // The policy may be replaced during the wait.
+  io::Connection connection = co_await connect_to_service(io_, service, io::after(kConnectTime));
+  call.attempt.address = "service " + service.name;
+  if (connection.error_number == EPIPE) {
+    co_return call.fail(Reason::kUnreachable, "the service " + service.name + " isn't running");
   }
+  call.settle(std::move(connection));
 }
 
 Task<bool> Dialer::dial_through(Call& call, const upstream::Proxy& proxy,

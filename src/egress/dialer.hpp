@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "cordon/io/connect.hpp"
 #include "cordon/upstream/router.hpp"
 #include "cordon/wire/control.hpp"
 #include "transfer.hpp"
@@ -36,6 +37,8 @@ class Dialer {
   /// One request, as it goes from step to step.
   struct Call : Dialled {
     void fail(policy::Reason reason, std::string detail);
+    /// Takes the socket, or says in the attempt why there is none.
+    void settle(io::Connection connection);
 
     policy::Decision decision;
     std::shared_ptr<upstream::ConnectionObserver> transfer;
@@ -49,6 +52,7 @@ class Dialer {
   io::Task<std::vector<upstream::Route>> choose_routes(Call& call,
                                                        wire::control::Protocol protocol);
   io::Task<> dial_directly(Call& call, io::Clock::duration limit);
+  io::Task<> dial_service(Call& call, const policy::ServiceLink& link);
   /// Whether the next route is worth trying.
   io::Task<bool> dial_through(Call& call, const upstream::Proxy& proxy, io::Clock::duration limit);
 

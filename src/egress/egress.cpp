@@ -140,6 +140,7 @@ void Egress::start(asio::io_context& io, sys::Fd gateway, std::function<sys::Fd(
       service.publisher().serve(std::move(listener.socket), port.inside_port);
     }
   }
+  service.publisher().serve_steps();
 }
 
 void Egress::finish(std::function<void()> done) {

@@ -77,6 +77,11 @@ io::Task<control::Resolved> NameQueries::answer(control::Resolve question) {
   control::Resolved resolved{question.id};
   const std::optional<policy::HostName> name = policy::HostName::parse(question.host);
   if (!name) co_return resolved;
+  // A service's name means nothing outside the job.
+  const std::string_view owner = wire::dns::without_service(name->text());
+  if (std::ranges::count(judge_.policy().services, owner, &policy::ServiceLink::name) > 0) {
+    co_return resolved;
+  }
 
   if (question.record_type == wire::dns::kAddressRecord && judge_.decide_name(*name).allowed()) {
     bool is_public = is_left_to_proxy(*name);

@@ -172,6 +172,7 @@ bool shuts_everyone_out(const std::vector<policy::Prefix>& peers,
 std::vector<PublishedPort> bind_published_ports(const policy::NetworkPolicy& policy) {
   std::vector<PublishedPort> ports;
   for (const policy::Publication& publication : policy.publish) {
+    if (publication.channel >= 0) continue;
     PublishedPort& port = ports.emplace_back(publication.port, bind_all(publication));
     const io::Endpoint& bound = port.listeners.front().bound;
     port.url = bound_url(bound);

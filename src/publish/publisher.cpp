@@ -52,7 +52,7 @@ io::Task<> Publisher::accept_all(sys::Fd listener, std::uint16_t inside_port) {
     }
     const policy::Address peer = io::Endpoint(*address).address();
     if (admits(peer)) {
-      connections_.spawn(connect_inside(std::move(client), peer.text(), inside_port));
+      connections_.spawn(relay_inside(std::move(client), peer.text(), inside_port));
     } else {
       hooks_.note("blocked " + peer.text() + " from published port " + std::to_string(inside_port) +
                   "; admit it with --publish-from " + peer.text());
@@ -66,8 +66,35 @@ bool Publisher::admits(const policy::Address& peer) const {
                              [&](const policy::Prefix& prefix) { return prefix.contains(peer); });
 }
 
-io::Task<> Publisher::connect_inside(sys::Fd client, std::string peer, std::uint16_t port) {
+void Publisher::serve_steps() {
+  const auto served = std::ranges::find_if(
+      policy_.publish, [](const policy::Publication& port) { return port.channel >= 0; });
+  if (served == policy_.publish.end()) return;
+  acceptors_.spawn(answer_steps(sys::duplicate(served->channel)));
+}
+
+io::Task<> Publisher::answer_steps(sys::Fd channel) {
+  io::Socket socket(io_, std::move(channel));
+  while (co_await socket.readable()) {
+    std::optional<ConnectionRequest> request = receive_request(socket.fd());
+    if (!request && errno == EPIPE) break;
+    if (request && request->answer) acceptors_.spawn(answer_step(std::move(*request)));
+  }
+}
+
+/// The step's gateway relays to the socket itself, so no byte passes through this process.
+io::Task<> Publisher::answer_step(ConnectionRequest request) {
+  const bool is_served = std::ranges::any_of(policy_.publish, [&](const policy::Publication& one) {
+    return one.channel >= 0 && one.port == request.port;
+  });
+  io::Connection connection{.error_number = EACCES};
+  if (is_served) connection = co_await connect_inside(request.port);
+  answer_request(request, connection.socket, connection.error_number);
+}
+
+io::Task<io::Connection> Publisher::connect_inside(std::uint16_t port) {
   const std::vector<io::Endpoint> endpoints = inside_endpoints(policy_, port);
+  io::Connection connection;
   for (const io::Endpoint& endpoint : endpoints) {
     sys::Fd server = hooks_.inside_socket(endpoint.family());
     while (!server && errno == EAGAIN) {
@@ -78,18 +105,26 @@ io::Task<> Publisher::connect_inside(sys::Fd client, std::string peer, std::uint
     sys::set_nonblocking(server.get());
     const int error_number = co_await io::connect_socket(io_, server, endpoint, kConnectTime);
     if (error_number != 0) continue;
-
-    io::send_at_once(client.get());
-    // Peers outside may vanish without a word, and would hold their place for good.
-    io::probe_when_idle(client.get(), io::kUsualIdleTime);
-    const auto outside = std::make_shared<io::Stream>(io_, std::move(client));
-    const auto inside = std::make_shared<io::Stream>(io_, std::move(server));
-    senders_.spawn(
-        send_answers(inside, outside, peer + " from published port " + std::to_string(port)));
-    auto inward = io::relay(outside, inside);
-    co_await std::move(inward);
-    co_return;
+    connection.socket = std::move(server);
+    co_return connection;
   }
+  connection.error_number = ECONNREFUSED;
+  co_return connection;
+}
+
+io::Task<> Publisher::relay_inside(sys::Fd client, std::string peer, std::uint16_t port) {
+  io::Connection server = co_await connect_inside(port);
+  if (!server.socket) co_return;
+
+  io::send_at_once(client.get());
+  // Peers outside may vanish without a word, and would hold their place for good.
+  io::probe_when_idle(client.get(), io::kUsualIdleTime);
+  const auto outside = std::make_shared<io::Stream>(io_, std::move(client));
+  const auto inside = std::make_shared<io::Stream>(io_, std::move(server.socket));
+  senders_.spawn(
+      send_answers(inside, outside, peer + " from published port " + std::to_string(port)));
+  auto inward = io::relay(outside, inside);
+  co_await std::move(inward);
 }
 
 io::Task<> Publisher::send_answers(std::shared_ptr<io::Stream> inside,

@@ -11,7 +11,7 @@
 namespace cordon::config {
 
 /// What a CI system itself needs in a step's sandbox, such as the step's script. cordon's drivers
-/// fill it in, never a user's file, so ceilings don't judge it. It can't change the network.
+/// fill it in, never a user's file, so ceilings don't judge it. It opens no way out of the job.
 struct CiLayer {
   std::vector<policy::PathGrant> read_only;
   std::vector<policy::PathGrant> read_write;
@@ -21,7 +21,13 @@ struct CiLayer {
   /// Variables that stay out, even if the policy sets them or a pattern passes them.
   std::set<std::string> withheld;
   std::vector<std::string> notes;
+  std::vector<policy::Publication> served;    ///< The step's own ports, if it is a service.
+  std::vector<policy::ServiceLink> services;  ///< Those that it may reach.
+  bool publishes = true;                      ///< False drops the policy's published ports.
 };
+
+/// The origin of the rules that lead to `CiLayer::services`.
+inline constexpr char kServiceOrigin[] = "the step's services";
 
 /// The last step of resolve().
 void apply_ci_layer(policy::Policy& policy, const CiLayer& ci, const Surroundings& surroundings);

@@ -4,8 +4,10 @@
 #include <functional>
 #include <string>
 
+#include "cordon/io/connect.hpp"
 #include "cordon/io/delivery.hpp"
 #include "cordon/policy/network.hpp"
+#include "cordon/publish/service_channel.hpp"
 #include "cordon/sys/fd.hpp"
 
 namespace cordon::publish {
@@ -27,6 +29,8 @@ class Publisher {
   Publisher(asio::io_context& io, const policy::NetworkPolicy& policy, Hooks hooks);
 
   void serve(sys::Fd listener, std::uint16_t inside_port);
+  /// If the sandbox is a job's service, answers the steps that ask for its ports.
+  void serve_steps();
   /// Closes the listeners. Connections that are open carry on.
   void stop_accepting() { acceptors_.cancel_all(); }
   /// The command has ended: waits until its last answers have gone out.
@@ -37,7 +41,10 @@ class Publisher {
  private:
   io::Task<> accept_all(sys::Fd listener, std::uint16_t inside_port);
   bool admits(const policy::Address& peer) const;
-  io::Task<> connect_inside(sys::Fd client, std::string peer, std::uint16_t port);
+  io::Task<> answer_steps(sys::Fd channel);
+  io::Task<> answer_step(ConnectionRequest request);
+  io::Task<io::Connection> connect_inside(std::uint16_t port);
+  io::Task<> relay_inside(sys::Fd client, std::string peer, std::uint16_t port);
   io::Task<> send_answers(std::shared_ptr<io::Stream> inside, std::shared_ptr<io::Stream> outside,
                           std::string peer);
 
