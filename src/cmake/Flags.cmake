@@ -20,16 +20,10 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64")
 endif()
 add_link_options(-pie LINKER:-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections)
 
-# Fewer pages of relocations to read at each start.
-# Some linkers take the flag, and write programs that the C library then refuses to load.
-include(CheckCXXSourceRuns)
-if(NOT CMAKE_CROSSCOMPILING)
-  set(CMAKE_REQUIRED_LINK_OPTIONS -pie LINKER:--fatal-warnings,-z,pack-relative-relocs)
-  set(CMAKE_REQUIRED_FLAGS -fPIE)
-  check_cxx_source_runs("int main() {}" CORDON_PACKS_RELOCATIONS)
-endif()
-if(CORDON_PACKS_RELOCATIONS)
-  add_link_options(LINKER:-z,pack-relative-relocs)
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(fsopen sys/mount.h CORDON_LIBC_IS_RECENT)
+if(NOT CORDON_LIBC_IS_RECENT)
+  add_compile_options("SHELL:-include ${PROJECT_SOURCE_DIR}/include/cordon/sys/newer_libc.hpp")
 endif()
 
 if(CORDON_SANITIZE)

@@ -2,6 +2,8 @@
 // command_filter().
 // Usage: compile_filters PROFILE_DIRECTORY OUTPUT_FILE
 
+#include <seccomp.h>
+
 #include <cstdio>
 #include <fstream>
 #include <map>
@@ -103,6 +105,9 @@ class SourceWriter {
 
 int main(int argc, char** argv) try {
   if (argc != 3) throw policy::Invalid("usage: compile_filters PROFILE_DIRECTORY OUTPUT_FILE");
+  // The filters are for the kernel that will run cordon, whatever the one that builds it can do.
+  constexpr unsigned kWithNotifications = 6;
+  ::seccomp_api_set(kWithNotifications);
   SourceWriter(argv[1], argv[2]).write();
   return 0;
 } catch (const std::exception& error) {
