@@ -38,6 +38,13 @@ ControlServer::ControlServer(asio::io_context& io, sys::Fd channel, Dialer& dial
   tasks_.spawn(serve());
 }
 
+void ControlServer::carry_changes() {
+  carries_changes_ = true;
+  reporter_.live.to_gateway_ = [this](control::Message message, sys::Fd socket) {
+    send({std::move(message), std::move(socket)});
+  };
+}
+
 void ControlServer::send_finish() { send({.message = control::Finish{}}); }
 
 void ControlServer::stop() {
@@ -78,6 +85,15 @@ bool ControlServer::handle(const control::Message& message) {
   if (const auto* refused = std::get_if<control::Refused>(&message)) return on_refused(*refused);
   if (const auto* question = std::get_if<control::Resolve>(&message)) {
     tasks_.spawn(resolve(*question));
+    return true;
+  }
+  if (const auto* question = std::get_if<control::Ask>(&message); question && carries_changes_) {
+    tasks_.spawn(ask(*question));
+    return true;
+  }
+  if (const auto* commit = std::get_if<control::Commit>(&message); commit && carries_changes_) {
+    reporter_.live.confirmed_ = *commit;
+    reporter_.live.confirmation_.notify();
     return true;
   }
   const auto* closed = std::get_if<control::Closed>(&message);
@@ -156,6 +172,20 @@ io::Task<> ControlServer::resolve(control::Resolve question) {
   send({.message = outbox_.size() < kMaxResolving ? resolved : failure});
 }
 
+io::Task<> ControlServer::ask(control::Ask question) {
+  std::optional<Attempt> refusal = attempt_on(question.host, question.port, Reason::kNotListed);
+  if (asking_ >= kMaxAsking) {
+    refusal->detail = "too many connections are waiting for an answer";
+  } else if (reporter_.live.ask && refusal->reason == Reason::kNotListed && question.port != 0) {
+    ++asking_;
+    auto waiting = reporter_.live.ask(refusal->destination);
+    refusal = co_await std::move(waiting);
+    --asking_;
+  }
+  if (refusal) co_return reject(question.id, *refusal);
+  send({.message = control::Approved{question.id}});
+}
+
 void ControlServer::reject(std::uint32_t id, const Attempt& attempt) {
   // First, so that the reason is on stderr before the client's error.
   reporter_.observer.attempted(attempt);
@@ -175,6 +205,10 @@ bool ControlServer::send_queued() {
     if (!sys::send_packet(channel_.fd(), control::encode(answer.message), fds)) {
       if (errno == EAGAIN) return false;
       if (errno == ETOOMANYREFS) {  // This user has too many descriptors in transit.
+        if (std::holds_alternative<control::AddSocket>(answer.message)) {
+          answer.socket.reset();  // The gateway's Commit will say so.
+          continue;
+        }
         const std::uint32_t id = std::get<control::Connected>(answer.message).id;
         if (const auto entry = open_.extract(id)) {
           reporter_.observer.attempted(

@@ -20,11 +20,14 @@ class ControlServer {
   static constexpr std::size_t kMaxUnreadAnswers = 65536;
   /// Also the unread answers behind which no name server's reply is queued.
   static constexpr std::size_t kMaxResolving = 1024;
+  static constexpr std::size_t kMaxAsking = 2048;
 
   /// `gone` is called once, when the gateway closes its channel or breaks the protocol.
   ControlServer(asio::io_context& io, sys::Fd channel, Dialer& dialer, NameQueries& names,
                 Reporter& reporter, std::function<void()> gone);
 
+  /// Makes this the channel that live changes go to.
+  void carry_changes();
   void send_finish();
   /// Has the gateway cut what it still carries, and hears its last reports.
   void stop();
@@ -52,6 +55,7 @@ class ControlServer {
 
   io::Task<> dial(std::uint32_t id, wire::control::Protocol protocol);
   io::Task<> resolve(wire::control::Resolve question);
+  io::Task<> ask(wire::control::Ask question);
   void reject(std::uint32_t id, const Attempt& attempt);
   void send(Answer answer);
   /// False if the channel is full.
@@ -66,6 +70,8 @@ class ControlServer {
   std::unordered_map<std::uint32_t, Open> open_;
   std::size_t dialling_ = 0;
   std::size_t resolving_ = 0;
+  std::size_t asking_ = 0;
+  bool carries_changes_ = false;
   std::deque<Answer> outbox_;
   io::Tasks tasks_;  ///< Last, so that they are cancelled before what they wait on is closed.
 };

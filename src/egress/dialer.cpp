@@ -75,6 +75,7 @@ Dialer::Dialer(asio::io_context& io, const policy::Judge& judge, const upstream:
 
 Task<Dialled> Dialer::dial(std::shared_ptr<Transfer> transfer, Protocol protocol) {
   const policy::Destination destination = transfer->attempt.destination;
+  const policy::Judge owner_of_the_rule = judge_;
   Call call{{.attempt = {.destination = destination}}, judge_.decide(destination), transfer};
   call.attempt.reason = call.decision.reason;
   if (!call.decision.allowed()) co_return std::move(call);
@@ -93,6 +94,16 @@ Task<Dialled> Dialer::dial(std::shared_ptr<Transfer> transfer, Protocol protocol
     } else {
       co_await dial_directly(call, limit);
     }
+  }
+  // A deny may have come meanwhile.
+  if (call.socket && &judge_.policy() != &owner_of_the_rule.policy() &&
+      is_denied(judge_, call.attempt)) {
+    call.socket.reset();
+    call.fail(Reason::kDeniedByRule, {});
+  }
+  if (call.socket && !transfer->keep(call.socket)) {
+    call.socket.reset();
+    call.fail(Reason::kOverloaded, sys::error_text(EMFILE));
   }
   co_return std::move(call);
 }

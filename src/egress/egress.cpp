@@ -34,14 +34,18 @@ class Service {
     if (gateway) {
       control_.emplace(io, std::move(gateway), dialer_, names_, reporter_,
                        [this] { on_gateway_gone(); });
+      control_->carry_changes();
     }
     for (auto& helper : upstream.helpers()) tasks_.spawn(watch_helper(std::move(helper)));
   }
 
   publish::Publisher& publisher() { return publisher_; }
 
+  Live& live() { return reporter_.live; }
+
   void finish(std::function<void()> done) {
     reporter_.command_has_ended = true;
+    if (reporter_.live.on_finish) reporter_.live.on_finish();
     publisher_.stop_accepting();
     if (has_gateway_) control_->send_finish();
     tasks_.spawn(finish_then(std::move(done)));
@@ -142,6 +146,8 @@ void Egress::start(asio::io_context& io, sys::Fd gateway, std::function<sys::Fd(
   }
   service.publisher().serve_steps();
 }
+
+Live& Egress::live() { return state_->service->live(); }
 
 void Egress::finish(std::function<void()> done) {
   if (!state_->service) return done();

@@ -1,10 +1,19 @@
 #include "transfer.hpp"
 
+#include <fcntl.h>
+
 #include <algorithm>
 
 namespace cordon::egress {
 
+bool is_denied(const policy::Judge& judge, const Attempt& attempt) {
+  const std::optional<policy::Address> address = policy::Address::parse(attempt.address);
+  return judge.denies(attempt.destination) ||
+         (address && judge.denies({*address, attempt.destination.port}));
+}
+
 Transfer::~Transfer() {
+  reporter_.live.open_.erase(this);
   if (!closed_) return;
   if (closed_->bytes_out > 0)
     failed(policy::Reason::kTimedOut, "proxy " + asked_proxy_ + " didn't answer");
@@ -21,6 +30,21 @@ void Transfer::connected(Attempt made, std::string asked_proxy) {
   attempt = std::move(made);
   asked_proxy_ = std::move(asked_proxy);
   if (asked_proxy_.empty()) announce();
+}
+
+bool Transfer::keep(const sys::Fd& socket) {
+  if (!reporter_.live.keeps_sockets) return true;
+  sys::Fd copy(::fcntl(socket.get(), F_DUPFD_CLOEXEC, 0));
+  if (!copy) return false;
+  origin.emplace(std::move(copy));
+  reporter_.live.open_.insert(this);
+  return true;
+}
+
+void Transfer::closed(const wire::control::Closed& counts) {
+  closed_ = counts;
+  reporter_.live.open_.erase(this);
+  origin.reset();
 }
 
 void Transfer::announce() {

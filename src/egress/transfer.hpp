@@ -7,8 +7,10 @@
 #include <string>
 
 #include "cordon/egress/egress.hpp"
+#include "cordon/egress/live.hpp"
 #include "cordon/upstream/connector.hpp"
 #include "cordon/wire/control.hpp"
+#include "kept_socket.hpp"
 
 namespace cordon::egress {
 
@@ -28,7 +30,11 @@ struct Reporter {
   Observer& observer;
   bool command_has_ended = false;
   std::set<std::string> said;
+  Live live;
 };
+
+/// Whether a deny rule covers the attempt's host, or the address that it led to.
+bool is_denied(const policy::Judge& judge, const Attempt& attempt);
 
 /// The record of one connection that the gateway asked for. Each hop that carries its bytes holds
 /// it, and it is reported when the last of them lets go.
@@ -42,7 +48,10 @@ class Transfer final : public upstream::ConnectionObserver {
 
   /// A plain HTTP request counts as allowed or failed only once `asked_proxy` has answered it.
   void connected(Attempt made, std::string asked_proxy);
-  void closed(const wire::control::Closed& counts) { closed_ = counts; }
+  /// Keeps `socket` until closed(), if the sandbox is a named one. False for lack of a descriptor.
+  bool keep(const sys::Fd& socket);
+  /// Ends the connection if its socket is kept, so nobody may be using that any more.
+  void closed(const wire::control::Closed& counts);
 
   void answered(int status) override;
   void failed(policy::Reason reason, const std::string& detail) override;
@@ -50,6 +59,7 @@ class Transfer final : public upstream::ConnectionObserver {
   void settled(const io::Tally& tally) override;
 
   Attempt attempt;
+  std::optional<KeptSocket> origin;
 
  private:
   void announce();

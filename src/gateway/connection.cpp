@@ -53,13 +53,22 @@ Task<> Connection::serve_transparent(policy::Destination dialled) {
 // waits only where the route depends on what the client speaks.
 Connection::Outcome Connection::open(policy::Destination destination) {
   filter_.emplace(context_.judge, context_.named(destination));
-  if (std::optional<Refusal> refusal = filter_->check_destination()) co_return refusal;
+  std::optional<Refusal> refusal = filter_->check_destination();
+  if (refusal) refusal = co_await appeal(*refusal);
+  if (refusal) co_return refusal;
   if (const auto early = context_.early_dials.extract(filter_->destination())) {
     origin_ = std::make_shared<Origin>(context_, client_, std::move(early.mapped()->answer));
     early.mapped()->taken.notify();
     co_return std::nullopt;
   }
   co_return co_await dial(filter_->has_paths() ? Protocol::kHttp : Protocol::kUnknown);
+}
+
+Connection::Outcome Connection::appeal(Refusal refusal) {
+  const policy::Destination& destination = filter_->destination();
+  if (!context_.judge.asks(destination)) co_return refusal;
+  const std::optional<Refusal> answer = co_await context_.control.ask(destination);
+  co_return answer ? answer : filter_->check_destination();
 }
 
 Connection::Outcome Connection::dial(Protocol protocol) {
@@ -154,6 +163,8 @@ Task<> Connection::relay_tls() {
   std::optional<Refusal> refusal;
   if (hello.flow != Flow::kOk) refusal = unreadable(hello.flow);
   if (hello.value.server_name) refusal = filter_->check_server_name(*hello.value.server_name);
+  if (hello.value.server_name)
+    origin_->note_claim(*hello.value.server_name, filter_->destination());
   if (!refusal) co_return co_await relay_rest();
   Task<> refusing = refuse(*refusal, std::string(wire::tls::kAccessDenied));
   co_await std::move(refusing);
@@ -191,8 +202,13 @@ Task<Connection::CheckedRequest> Connection::check_request(io::Received<http::Re
   const std::optional<policy::Destination> previous =
       filter_ ? std::optional(filter_->destination()) : std::nullopt;
   if (received.flow != Flow::kOk) checked.refusal = unreadable(received.flow);
-  if (!checked.refusal && targets == Targets::kProxy)
+  if (!checked.refusal && targets == Targets::kProxy) {
     checked.refusal = route_proxy_request(request);
+    if (!checked.refusal) {
+      checked.refusal = filter_->check_destination();
+      if (checked.refusal) checked.refusal = co_await appeal(*checked.refusal);
+    }
+  }
   if (!checked.refusal) checked.refusal = filter_->check_request(request);
   if (checked.refusal) co_return checked;
 
@@ -207,6 +223,8 @@ Task<Connection::CheckedRequest> Connection::check_request(io::Received<http::Re
       std::exchange(origin_, nullptr)->dismiss();
     }
     checked.refusal = co_await dial(Protocol::kHttp);
+    // The supervisor may have dialled under newer rules than those that the request has passed.
+    if (!checked.refusal) checked.refusal = filter_->check_request(request);
     if (checked.refusal) co_return checked;
     context_.tasks.spawn(Origin::answer_client(origin_));
   }
@@ -215,6 +233,7 @@ Task<Connection::CheckedRequest> Connection::check_request(io::Received<http::Re
   sent_early_ -= std::min(sent_early_, leading_line_ends(original));
   checked.head = request.text().erase(0, std::exchange(sent_early_, 0));
   checked.body = request.framing;
+  origin_->note_claim(request.find("Host").value_or(""), filter_->destination());
   checked.may_switch = origin_->expect_response(request);
   co_return checked;
 }

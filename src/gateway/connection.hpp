@@ -30,6 +30,8 @@ class Connection {
 
   // Reaching the origin.
   Outcome open(policy::Destination destination);
+  /// Under --ask, an answer may lift the refusal of the filter's destination.
+  Outcome appeal(Refusal refusal);
   Outcome dial(wire::control::Protocol protocol);
   std::optional<Refusal> route_proxy_request(wire::http::Request& request);
   Outcome open_named(std::string host, std::optional<policy::Destination> destination);

@@ -20,6 +20,13 @@ std::uint64_t upload_waiting_in(const io::Stream* client) {
   return start.starts_with("\x16\x03") || start == "GET " ? 0 : client->queues().unread;
 }
 
+Refusal refusal_of(const control::Rejected& rejected, const policy::Destination& destination) {
+  const auto reason = policy::reason_from(rejected.reason);
+  Refusal refusal = Refusal::of(destination, reason.value_or(policy::Reason::kUnreachable));
+  refusal.known_to_supervisor = true;
+  return refusal;
+}
+
 }  // namespace
 
 Control::Control(asio::io_context& io, io::Tasks& tasks, sys::Fd channel, std::size_t queue_limit)
@@ -27,26 +34,27 @@ Control::Control(asio::io_context& io, io::Tasks& tasks, sys::Fd channel, std::s
   sys::set_nonblocking(channel_.fd());
 }
 
-io::Task<> Control::listen(std::function<void()> finish) {
+io::Task<> Control::listen(Orders obey) {
   std::array<char, control::kMaxPacket> buffer{};
   while (co_await channel_.readable()) {
     sys::Packet packet = sys::receive_packet(channel_.fd(), buffer);
     for (; packet.size > 0; packet = sys::receive_packet(channel_.fd(), buffer)) {
       auto message = control::decode({buffer.data(), static_cast<std::size_t>(packet.size)});
       if (!message) break;
-      if (std::holds_alternative<control::Finish>(*message)) finish();
-      deliver(std::move(*message), packet.fds.empty() ? sys::Fd() : std::move(packet.fds[0]));
+      deliver(std::move(*message), packet.fds.empty() ? sys::Fd() : std::move(packet.fds[0]), obey);
     }
     if (packet.size >= 0 || errno != EAGAIN) break;
   }
 }
 
-void Control::deliver(control::Message message, sys::Fd socket) {
+void Control::deliver(control::Message message, sys::Fd socket, const Orders& obey) {
   const auto id_of = [](const auto& fields) -> std::uint32_t {
     if constexpr (requires { fields.id; }) return fields.id;
     return 0;
   };
-  const auto found = waiters_.find(std::visit(id_of, message));
+  const std::uint32_t id = std::visit(id_of, message);
+  if (id == 0) return obey(message, std::move(socket));
+  const auto found = waiters_.find(id);
   if (found == waiters_.end()) return;
   found->second->message = std::move(message);
   found->second->socket = std::move(socket);
@@ -73,6 +81,20 @@ io::Task<control::Resolved> Control::resolve(std::string name, std::uint16_t rec
   co_return resolved;
 }
 
+io::Task<std::optional<Refusal>> Control::ask(policy::Destination destination) {
+  const std::uint32_t id = next_id();
+  Waiter waiter;
+  waiters_[id] = &waiter;
+  send(control::Ask{id, policy::host_text(destination.host), destination.port});
+  co_await waiter.answered.wait();
+  waiters_.erase(id);
+  std::optional<Refusal> refusal;
+  if (const auto* rejected = std::get_if<control::Rejected>(&waiter.message.value())) {
+    refusal = refusal_of(*rejected, destination);
+  }
+  co_return refusal;
+}
+
 io::Task<Control::Answer> Control::dial(const policy::Destination& destination,
                                         control::Protocol protocol, const io::Stream* client) {
   Answer answer;
@@ -89,9 +111,7 @@ io::Task<Control::Answer> Control::dial(const policy::Destination& destination,
   } else if (std::get_if<control::NeedProtocol>(message) != nullptr) {
     answer.needs_protocol = true;
   } else if (const auto* rejected = std::get_if<control::Rejected>(message)) {
-    const auto reason = policy::reason_from(rejected->reason);
-    answer.refusal = Refusal::of(destination, reason.value_or(policy::Reason::kUnreachable));
-    answer.refusal->known_to_supervisor = true;
+    answer.refusal = refusal_of(*rejected, destination);
   } else {
     // There was no descriptor to receive the socket in.
     send(control::Closed{answer.id});

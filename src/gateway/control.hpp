@@ -23,9 +23,14 @@ class Control {
 
   Control(asio::io_context& io, io::Tasks& tasks, sys::Fd channel, std::size_t queue_limit);
 
-  /// Hands answers to those who wait for them, and calls `finish` on Finish. Returns when the
-  /// supervisor has gone.
-  io::Task<> listen(std::function<void()> finish);
+  /// Takes a message that answers nothing, such as Finish, and its socket.
+  using Orders = std::function<void(const wire::control::Message&, sys::Fd)>;
+
+  /// Hands answers to those who wait for them, and the rest to `obey`. Returns when the supervisor
+  /// has gone.
+  io::Task<> listen(Orders obey);
+  /// Waits for the answer to --ask. Nothing if the rules allow the destination by then.
+  io::Task<std::optional<Refusal>> ask(policy::Destination destination);
   io::Task<Answer> dial(const policy::Destination& destination, wire::control::Protocol protocol,
                         const io::Stream* client);
   /// Found::kFailure at the deadline.
@@ -53,7 +58,7 @@ class Control {
   /// Whether the queue is empty afterwards.
   bool send_queued();
   io::Task<> drain();
-  void deliver(wire::control::Message message, sys::Fd socket);
+  void deliver(wire::control::Message message, sys::Fd socket, const Orders& obey);
 
   io::Tasks& tasks_;
   io::Socket channel_;

@@ -2,14 +2,18 @@
 
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <list>
 
 #include "connection.hpp"
 #include "name_service.hpp"
+#include "origin.hpp"
 #include "services.hpp"
 
 namespace cordon::gateway {
 namespace {
+
+namespace control = wire::control;
 
 // How much one socket's work may delay the others'.
 constexpr int kBatchSize = 64;
@@ -20,8 +24,9 @@ enum class Service { kTransparent, kHttpProxy, kSocksProxy, kDns };
 class Gateway {
  public:
   Gateway(const policy::Judge& judge, Sockets sockets, const Limits& limits)
-      : control_(io_, tasks_, std::move(sockets.control), limits.queued_packets),
-        context_{.judge = judge,
+      : judge_(judge),
+        control_(io_, tasks_, std::move(sockets.control), limits.queued_packets),
+        context_{.judge = judge_,
                  .limits = limits,
                  .io = io_,
                  .tasks = tasks_,
@@ -43,9 +48,7 @@ class Gateway {
       add_source(std::move(raw),
                  [this](int fd) { return report_rejected_packet(context_, fd, open_ports_); });
     }
-    for (sys::Fd& raw : sockets.held_syns) {
-      add_source(std::move(raw), [this](int fd) { return held_syns_.take(fd); });
-    }
+    for (sys::Fd& raw : sockets.held_syns) add_held_syns(std::move(raw));
   }
 
   bool run() {
@@ -73,11 +76,35 @@ class Gateway {
   };
 
   io::Task<> obey_supervisor() {
-    io::Task<> listening = control_.listen([this] {
-      if (!std::exchange(finishing_, true)) tasks_.spawn(finish());
-    });
+    io::Task<> listening = control_.listen(
+        [this](const control::Message& order, sys::Fd socket) { obey(order, std::move(socket)); });
     co_await std::move(listening);
     io_.stop();
+  }
+
+  void obey(const control::Message& order, sys::Fd socket) {
+    if (std::holds_alternative<control::Finish>(order)) {
+      if (!std::exchange(finishing_, true)) tasks_.spawn(finish());
+    } else if (const auto* rule = std::get_if<control::AddRule>(&order)) {
+      if (!changed_) changed_ = judge_.policy();
+      changed_->rules.push_back(policy::Rule::parse(rule->text, policy::RuleKind(rule->kind)));
+    } else if (const auto* purpose = std::get_if<control::AddSocket>(&order)) {
+      lost_a_socket_ |= !socket;
+      if (purpose->shows_held_syns) return add_held_syns(std::move(socket));
+      if (const std::uint16_t port = purpose->open_port) {
+        open_ports_.insert(std::ranges::lower_bound(open_ports_, port), port);
+      }
+      add_listener(std::move(socket), Service::kTransparent);
+    } else if (const auto* commit = std::get_if<control::Commit>(&order)) {
+      if (changed_) judge_ = policy::Judge(*std::exchange(changed_, std::nullopt));
+      name_service_.read_rules();
+      for (Origin* origin : context_.origins) origin->end_if_claim_is_denied();
+      control_.send(control::Commit{commit->change, !std::exchange(lost_a_socket_, false)});
+    }
+  }
+
+  void add_held_syns(sys::Fd raw) {
+    add_source(std::move(raw), [this](int fd) { return held_syns_.take(fd); });
   }
 
   void add_source(sys::Fd fd, std::function<bool(int)> take_one) {
@@ -144,6 +171,9 @@ class Gateway {
     io_.stop();
   }
 
+  policy::Judge judge_;
+  std::optional<policy::NetworkPolicy> changed_;  ///< Until its Commit.
+  bool lost_a_socket_ = false;
   asio::io_context io_{ASIO_CONCURRENCY_HINT_UNSAFE};
   io::Tasks tasks_{io_};
   io::Tasks clients_{io_};  ///< Those that may still send.

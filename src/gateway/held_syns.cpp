@@ -54,10 +54,15 @@ io::Task<> HeldSyns::settle(int socket, RawPacket syn) {
   const Address client = std::get<Address>(syn.source.host);
   const Address server = std::get<Address>(syn.destination.host);
   const policy::Destination wanted = context_.named(as_localhost(context_.judge, syn.destination));
-  const policy::Decision decision = context_.judge.decide(wanted);
   EarlyDial early;
-  // What the rules refuse is reported once it has been accepted, like any other connection.
-  if (decision.allowed()) {
+  if (context_.judge.asks(wanted)) early.answer.refusal = co_await context_.control.ask(wanted);
+  const policy::Decision decision = context_.judge.decide(wanted);
+  // A live deny leaves a loopback port's listener in place. Whatever else the rules refuse is
+  // reported once it has been accepted, like any other connection.
+  if (decision.reason == policy::Reason::kDeniedByRule && !early.answer.refusal) {
+    early.answer.refusal = Refusal::of(wanted, decision.reason);
+  }
+  if (decision.allowed() && !early.answer.refusal) {
     const auto protocol =
         decision.paths.empty() ? control::Protocol::kUnknown : control::Protocol::kHttp;
     early.answer = co_await context_.control.dial(wanted, protocol, nullptr);

@@ -33,7 +33,12 @@ NameService::NameService(Context& context, bool has_public_range)
     : context_(context),
       has_public_range_(has_public_range),
       ttl_seconds_(duration_cast<std::chrono::seconds>(context.limits.name_ttl).count()) {
-  for (const policy::Rule& rule : context.judge.policy().rules) {
+  read_rules();
+}
+
+void NameService::read_rules() {
+  private_names_.clear();
+  for (const policy::Rule& rule : context_.judge.policy().rules) {
     if (!rule.grants() || rule.kind == policy::RuleKind::kAllow) continue;
     if (rule.kind == policy::RuleKind::kAllowPrivate && rule.blocks().empty()) {
       private_names_.push_back(&rule);
@@ -56,7 +61,10 @@ Task<std::string> NameService::answer(std::string packet) {
   const Reason reason = name ? context_.judge.decide_name(*name).reason : Reason::kInvalidHost;
   const bool is_reverse = type == dns::Type::kPtr && (!name || name->text().ends_with(".arpa"));
   if (is_reverse || asked.empty()) co_return dns::empty_reply(*query, dns::Code::kNoSuchName);
-  if (policy::verdict_of(reason) != policy::Verdict::kAllowed &&
+  // The question waits for the connection, which has a port and a more patient client.
+  const bool is_asked_later =
+      name && !dns::is_relayed(query->record_type) && context_.judge.asks({*name, 0});
+  if (policy::verdict_of(reason) != policy::Verdict::kAllowed && !is_asked_later &&
       (!allows_whole || reason == Reason::kDeniedByRule)) {
     report(name ? name->text() : asked, reason, type == dns::Type::kA);
     if (name && type == dns::Type::kA && ++refusals_ <= context_.limits.held_refusals) {

@@ -16,6 +16,8 @@ class NameService {
  public:
   NameService(Context& context, bool has_public_range);
 
+  /// Call it whenever the Judge has been replaced.
+  void read_rules();
   /// Takes up one waiting datagram. False if there is none.
   bool answer_datagram(int socket);
   io::Task<> serve_stream(sys::Fd client);

@@ -67,6 +67,19 @@ void Origin::report_closed() {
       wire::control::Closed{id_, tally.delivered, stream_.bytes_read(), tally.lost, tally.cut});
 }
 
+void Origin::note_claim(std::string_view authority, const policy::Destination& dialled) {
+  const auto* name = std::get_if<policy::HostName>(&dialled.host);
+  if (name != nullptr && !name->is_loopback()) return;
+  claim_ = policy::Destination::parse(authority, dialled.port);
+  if (claim_) claim_->port = dialled.port;
+}
+
+void Origin::end_if_claim_is_denied() {
+  if (!claim_ || !context_.judge.denies(*claim_)) return;
+  stream_.reset();
+  client_->reset();
+}
+
 bool Origin::expect_response(const http::Request& request) {
   if (!following_) return false;
   Expected expected{.may_switch = request.method == "CONNECT" || request.find("Upgrade")};

@@ -34,6 +34,9 @@ class Origin {
   void waive_rest() { delivery_.waive(); }
   /// Closes the origin's side alone.
   void dismiss();
+  /// The name that the client asks an address for, which a later deny may cover.
+  void note_claim(std::string_view authority, const policy::Destination& dialled);
+  void end_if_claim_is_denied();
   /// Tells the supervisor that the connection has ended, unless it knows.
   void report_closed();
 
@@ -62,6 +65,7 @@ class Origin {
   io::Event answered_;
   io::Event sent_;
   std::vector<Expected> expected_;
+  std::optional<policy::Destination> claim_;
   bool following_ = true;  ///< Each byte so far belonged to a well-framed response.
   bool switched_ = false;
   bool answering_ = true;

@@ -1,5 +1,7 @@
 #include "request_filter.hpp"
 
+#include <utility>
+
 namespace cordon::gateway {
 namespace {
 
@@ -24,15 +26,21 @@ bool usually_has_body(const Request& request) {
 }  // namespace
 
 RequestFilter::RequestFilter(const policy::Judge& judge, policy::Destination destination)
-    : judge_(judge), destination_(std::move(destination)), decision_(judge.decide(destination_)) {}
+    : judge_(judge), destination_(std::move(destination)) {}
+
+const policy::Decision& RequestFilter::decision() const {
+  const std::size_t rules = judge_.policy().rules.size();
+  if (std::exchange(rules_seen_, rules) != rules) decision_ = judge_.decide(destination_);
+  return decision_;
+}
 
 Refusal RequestFilter::refusal(Reason reason, std::string detail) const {
   return Refusal::of(destination_, reason, std::move(detail));
 }
 
 std::optional<Refusal> RequestFilter::check_destination() const {
-  if (decision_.allowed()) return std::nullopt;
-  return refusal(decision_.reason);
+  if (decision().allowed()) return std::nullopt;
+  return refusal(decision().reason);
 }
 
 std::optional<Refusal> RequestFilter::check_claim(
@@ -76,11 +84,12 @@ std::optional<Refusal> RequestFilter::check_target(const Request& request) const
     return refusal(Reason::kMalformedRequest);
   }
   const std::string& path = absolute ? absolute->path : request.target;
-  if (!has_paths() || policy::path_allowed(decision_.paths, path)) return std::nullopt;
+  if (!has_paths() || policy::path_allowed(decision().paths, path)) return std::nullopt;
   return refusal(Reason::kPathNotListed);
 }
 
 std::optional<Refusal> RequestFilter::check_request(Request& request) const {
+  if (auto refused = check_destination()) return refused;
   if (const std::string_view host = request.find("Host").value_or(""); !host.empty()) {
     if (auto refused = check_authority(host)) return refused;
   }

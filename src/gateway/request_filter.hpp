@@ -16,7 +16,7 @@ class RequestFilter {
 
   const policy::Destination& destination() const { return destination_; }
   /// Whether path rules apply, so that nothing but plain HTTP may pass.
-  bool has_paths() const { return !decision_.paths.empty(); }
+  bool has_paths() const { return !decision().paths.empty(); }
 
   std::optional<Refusal> check_destination() const;
   std::optional<Refusal> check_server_name(std::string_view name) const;
@@ -27,13 +27,16 @@ class RequestFilter {
   Refusal refusal(policy::Reason reason, std::string detail = {}) const;
 
  private:
+  /// By the rules as they are now. A live change only adds to them.
+  const policy::Decision& decision() const;
   std::optional<Refusal> check_authority(std::string_view authority) const;
   std::optional<Refusal> check_claim(const std::optional<policy::Host>& claimed) const;
   std::optional<Refusal> check_target(const wire::http::Request& request) const;
 
   const policy::Judge& judge_;
   policy::Destination destination_;
-  policy::Decision decision_;
+  mutable policy::Decision decision_;
+  mutable std::optional<std::size_t> rules_seen_;
 };
 
 }  // namespace cordon::gateway

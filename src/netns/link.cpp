@@ -126,6 +126,10 @@ void commit_ipv6(Netlink& netlink, std::string_view step) {
   if (error != 0 && !absent) sys::fail(step, error);
 }
 
+void enter(int network) { sys::check(::setns(network, CLONE_NEWNET), "enter a network namespace"); }
+
+}  // namespace
+
 Forwards listen_for(const std::vector<policy::Destination>& forwards) {
   Forwards sockets;
   std::vector<policy::PortRange> ports;
@@ -140,10 +144,6 @@ Forwards listen_for(const std::vector<policy::Destination>& forwards) {
   if (!ports.empty()) sockets.held_syns = watch_held_syns(ports, false);
   return sockets;
 }
-
-void enter(int network) { sys::check(::setns(network, CLONE_NEWNET), "enter a network namespace"); }
-
-}  // namespace
 
 void raise_loopback() {
   constexpr int kLoopback = 1;

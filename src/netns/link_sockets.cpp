@@ -121,9 +121,8 @@ sys::Fd listen_tcp(const Address& address, std::uint16_t port) {
   return socket;
 }
 
-Steered steer_with_listeners(std::span<const policy::Steering> lines) {
-  Steered steered;
-  std::vector<std::uint16_t>& ports = steered.open_ports;
+std::vector<std::uint16_t> ports_to_open(std::span<const policy::Steering> lines) {
+  std::vector<std::uint16_t> ports;
   for (const policy::Steering& line : lines) {
     for (unsigned port = line.ports.first; line.to_gateway && port <= line.ports.last; ++port) {
       const auto place = std::ranges::lower_bound(ports, port);
@@ -135,11 +134,23 @@ Steered steer_with_listeners(std::span<const policy::Steering> lines) {
                             "run `sudo modprobe nft_tproxy`, or name single ports in the rules");
     }
   }
-  for (const std::uint16_t port : ports) {
-    for (const char* any : {"0.0.0.0", "::"}) {
-      sys::Fd listener = listen_tcp(Address::parse(any).value(), port);
-      if (listener) steered.listeners.push_back(std::move(listener));
-    }
+  return ports;
+}
+
+std::vector<sys::Fd> listen_everywhere(std::uint16_t port) {
+  std::vector<sys::Fd> listeners;
+  for (const char* any : {"0.0.0.0", "::"}) {
+    sys::Fd listener = listen_tcp(Address::parse(any).value(), port);
+    if (listener) listeners.push_back(std::move(listener));
+  }
+  return listeners;
+}
+
+Steered steer_with_listeners(std::span<const policy::Steering> lines) {
+  Steered steered{.open_ports = ports_to_open(lines)};
+  for (const std::uint16_t port : steered.open_ports) {
+    for (sys::Fd& listener : listen_everywhere(port))
+      steered.listeners.push_back(std::move(listener));
   }
   return steered;
 }

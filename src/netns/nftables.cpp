@@ -16,10 +16,10 @@ constexpr std::size_t kBatchSize = std::size_t{128} << 10;
 constexpr std::size_t kIntervalsPerMessage = 48;
 
 /// Every kind of message names its table in its first attribute.
-Request message(nf_tables_msg_types type) {
+Request message(nf_tables_msg_types type, const std::string& table) {
   Request request(NFNL_SUBSYS_NFTABLES << 8 | type, NLM_F_CREATE | NLM_F_APPEND,
                   nfgenmsg{.nfgen_family = NFPROTO_INET});
-  request.text(NFTA_TABLE_NAME, "cordon");
+  request.text(NFTA_TABLE_NAME, table);
   return request;
 }
 
@@ -124,14 +124,16 @@ Rule& Rule::verdict(int code, const std::string& chain) {
   });
 }
 
-Table::Table() : netlink_(NETLINK_NETFILTER) { add(message(NFT_MSG_NEWTABLE)); }
+Table::Table(std::string name) : name_(std::move(name)), netlink_(NETLINK_NETFILTER) {
+  add(message(NFT_MSG_NEWTABLE, name_));
+}
 
 void Table::add_chain(const std::string& name) {
-  add(message(NFT_MSG_NEWCHAIN).text(NFTA_CHAIN_NAME, name));
+  add(message(NFT_MSG_NEWCHAIN, name_).text(NFTA_CHAIN_NAME, name));
 }
 
 void Table::add_prerouting_chain(const std::string& name) {
-  Request request = message(NFT_MSG_NEWCHAIN);
+  Request request = message(NFT_MSG_NEWCHAIN, name_);
   request.text(NFTA_CHAIN_NAME, name).text(NFTA_CHAIN_TYPE, "filter").nest(NFTA_CHAIN_HOOK, [&] {
     request.big_endian(NFTA_HOOK_HOOKNUM, NF_INET_PRE_ROUTING).big_endian(NFTA_HOOK_PRIORITY, 0);
   });
@@ -139,21 +141,21 @@ void Table::add_prerouting_chain(const std::string& name) {
 }
 
 void Table::add_rule(const std::string& chain, const std::function<void(Rule&)>& fill) {
-  Request request = message(NFT_MSG_NEWRULE);
+  Request request = message(NFT_MSG_NEWRULE, name_);
   Rule rule(request);
   add(request.text(NFTA_RULE_CHAIN, chain).nest(NFTA_RULE_EXPRESSIONS, [&] { fill(rule); }));
 }
 
 std::string Table::add_set(std::span<const Interval> intervals) {
   std::string name = "set" + std::to_string(++sets_);
-  add(message(NFT_MSG_NEWSET)
+  add(message(NFT_MSG_NEWSET, name_)
           .text(NFTA_SET_NAME, name)
           .big_endian(NFTA_SET_ID, sets_)
           .big_endian(NFTA_SET_FLAGS, NFT_SET_INTERVAL)
           .big_endian(NFTA_SET_KEY_LEN, intervals.front().first.size()));
   while (!intervals.empty()) {
     const auto some = intervals.first(std::min(intervals.size(), kIntervalsPerMessage));
-    Request request = message(NFT_MSG_NEWSETELEM);
+    Request request = message(NFT_MSG_NEWSETELEM, name_);
     add(request.text(NFTA_SET_ELEM_LIST_SET, name).nest(NFTA_SET_ELEM_LIST_ELEMENTS, [&] {
       for (const Interval& interval : some) put_interval(request, interval);
     }));
@@ -161,6 +163,8 @@ std::string Table::add_set(std::span<const Interval> intervals) {
   }
   return name;
 }
+
+void Table::delete_other(const std::string& table) { add(message(NFT_MSG_DELTABLE, table)); }
 
 sys::Fd Table::finish() {
   commit();

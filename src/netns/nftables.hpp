@@ -50,20 +50,23 @@ class Rule {
 /// A new table for both IP families in this network namespace. Throws SetupError.
 class Table {
  public:
-  Table();
+  explicit Table(std::string name);
 
   void add_chain(const std::string& name);
   void add_prerouting_chain(const std::string& name);
   void add_rule(const std::string& chain, const std::function<void(Rule&)>& fill);
   /// From intervals in order that don't overlap. Returns its name.
   std::string add_set(std::span<const Interval> intervals);
+  void delete_other(const std::string& table);
+  /// What is added after this takes effect at one moment, if it is under 128 KiB.
+  void commit();
   /// Commits what is left, and gives up the socket.
   sys::Fd finish();
 
  private:
   void add(const Request& request);
-  void commit();
 
+  std::string name_;
   Netlink netlink_;
   std::uint32_t sets_ = 0;
 };

@@ -67,13 +67,11 @@ std::vector<nft::Interval> intervals_of(std::vector<policy::Prefix> prefixes) {
   return intervals;
 }
 
-void add_listener(nft::Table& table, const Family& family, Steered& steered) {
-  const Address address = Address::parse(family.listener).value();
-  sys::Fd listener = listen_tcp(address, kListenerPort);
+void add_target(nft::Table& table, const Family& family, bool has_listener) {
   table.add_chain(family.chain);
-  if (!listener) return;
-  steered.listeners.push_back(std::move(listener));
+  if (!has_listener) return;
   table.add_rule(family.chain, [&](nft::Rule& rule) {
+    const Address address = Address::parse(family.listener).value();
     rule.tproxy(family.protocol, address.bytes(), port_bytes(kListenerPort));
     rule.set_mark(kSteeredMark);
   });
@@ -116,14 +114,9 @@ void add_run(nft::Table& table, std::span<const policy::Steering> run) {
   }
 }
 
-}  // namespace
-
-Steered steer_with_tproxy(std::span<const policy::Steering> lines) {
-  Steered steered;
-  nft::Table table;
-  add_listener(table, kV4, steered);
-  add_listener(table, kV6, steered);
-  table.add_prerouting_chain(kScreen);
+void fill_screen(nft::Table& table, std::span<const policy::Steering> lines, bool has_ipv6) {
+  add_target(table, kV4, true);
+  add_target(table, kV6, has_ipv6);
   pass_all_but_syns(table);
   while (!lines.empty()) {
     const auto end =
@@ -131,8 +124,37 @@ Steered steer_with_tproxy(std::span<const policy::Steering> lines) {
     add_run(table, {lines.begin(), end});
     lines = {end, lines.end()};
   }
+}
+
+std::string table_name(std::uint32_t number) { return "cordon" + std::to_string(number); }
+
+}  // namespace
+
+Steered steer_with_tproxy(std::span<const policy::Steering> lines) {
+  Steered steered;
+  for (const Family& family : {kV4, kV6}) {
+    sys::Fd listener = listen_tcp(Address::parse(family.listener).value(), kListenerPort);
+    if (listener) steered.listeners.push_back(std::move(listener));
+  }
+  nft::Table table(table_name(0));
+  table.add_prerouting_chain(kScreen);
+  fill_screen(table, lines, steered.listeners.size() > 1);
   steered.netfilter = table.finish();
   return steered;
+}
+
+// A long screen takes several batches, so it is filled before any packet is led to it.
+sys::Fd steer_anew(std::span<const policy::Steering> lines, bool has_ipv6, std::uint32_t number,
+                   std::uint32_t replaced) {
+  constexpr const char* kEntry = "entry";
+  nft::Table table(table_name(number));
+  table.add_chain(kScreen);
+  fill_screen(table, lines, has_ipv6);
+  table.commit();
+  table.add_prerouting_chain(kEntry);
+  table.add_rule(kEntry, [](nft::Rule& rule) { rule.go_to(kScreen); });
+  table.delete_other(table_name(replaced));
+  return table.finish();
 }
 
 }  // namespace cordon::netns

@@ -17,9 +17,10 @@ void for_each_field(GatewayHandover& it, auto& visit) {
   auto& [control, dns_udp, dns_tcp, http_proxy, socks_proxy, transparent, watchers, open_ports,
          held_syns, has_public_range] = it.sockets;
   [&](auto&... fields) { (visit(fields), ...); }(
-      it.network.mode, it.network.proxy_env, it.network.synthetic_range, it.network.rules, control,
-      dns_udp, dns_tcp, http_proxy, socks_proxy, transparent, watchers, open_ports, held_syns,
-      has_public_range, it.init, it.status, it.netfilter, it.sandbox_network, it.timed);
+      it.network.mode, it.network.proxy_env, it.network.ask, it.network.synthetic_range,
+      it.network.rules, control, dns_udp, dns_tcp, http_proxy, socks_proxy, transparent, watchers,
+      open_ports, held_syns, has_public_range, it.init, it.status, it.netfilter, it.sandbox_network,
+      it.timed);
 }
 
 template <typename Value>

@@ -16,7 +16,7 @@ struct GatewayHandover {
   std::string pack();
   static GatewayHandover unpack(std::string_view text);
 
-  /// The mode, the rules, proxy_env and the synthetic range; the rest stays behind.
+  /// The mode, the rules, proxy_env, ask and the synthetic range; the rest stays behind.
   policy::NetworkPolicy network;
   gateway::Sockets sockets;
   sys::Fd init;

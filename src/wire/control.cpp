@@ -19,6 +19,11 @@ void each_field(NeedProtocol& m, auto& codec) { codec(m.id); }
 void each_field(Finish& /*m*/, auto& /*codec*/) {}
 void each_field(Resolve& m, auto& codec) { codec(m.id)(m.host, kMaxHost)(m.record_type); }
 void each_field(Resolved& m, auto& codec) { codec(m.id)(m.found)(m.reply, kMaxDnsReply); }
+void each_field(Ask& m, auto& codec) { codec(m.id)(m.host, kMaxHost)(m.port); }
+void each_field(Approved& m, auto& codec) { codec(m.id); }
+void each_field(AddRule& m, auto& codec) { codec(m.kind)(m.text, kMaxRule); }
+void each_field(AddSocket& m, auto& codec) { codec(m.shows_held_syns)(m.open_port); }
+void each_field(Commit& m, auto& codec) { codec(m.change)(m.complete); }
 
 struct Encoder {
   Encoder& operator()(auto number) {

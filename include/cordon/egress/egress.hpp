@@ -17,6 +17,8 @@ class io_context;
 
 namespace cordon::egress {
 
+class Live;
+
 /// One connection, look-up or packet, and what became of it.
 struct Attempt {
   policy::Destination destination;  ///< Port 0: a name that was only looked up.
@@ -61,6 +63,8 @@ class Egress {
   /// gives a new TCP socket of the sandbox's network in that address family, or an empty Fd.
   void start(asio::io_context& io, sys::Fd gateway, std::function<sys::Fd(int)> inside_socket,
              Observer& observer);
+  /// From start() to stop().
+  Live& live();
   /// The command has ended: sends Finish, and calls `done` once the gateway has gone and what the
   /// command sent has been delivered, or its peers have stopped taking it.
   void finish(std::function<void()> done);

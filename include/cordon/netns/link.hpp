@@ -15,6 +15,9 @@ struct Forwards {
   std::vector<sys::Fd> held_syns;
 };
 
+/// Opens them in this network namespace. Throws SetupError.
+Forwards listen_for(const std::vector<policy::Destination>& forwards);
+
 /// Brings up this network namespace's loopback, by which a held SYN is sent again.
 void raise_loopback();
 

@@ -15,6 +15,7 @@ inline constexpr std::size_t kMaxDnsReply = std::size_t{16} << 10;
 inline constexpr std::size_t kMaxPacket = kMaxDnsReply + 64;
 inline constexpr std::size_t kMaxHost = 255;
 inline constexpr std::size_t kMaxDetail = 512;
+inline constexpr std::size_t kMaxRule = 8192;
 
 /// What the client speaks, as far as the gateway knows.
 enum class Protocol : std::uint8_t { kUnknown, kHttp, kOpaque };
@@ -88,8 +89,38 @@ struct Resolved {
   std::string reply;  ///< With kRecords: the name server's, which the supervisor hasn't read.
 };
 
+/// Gateway, under --ask: may I dial this? Each gets one Approved or Rejected.
+struct Ask {
+  std::uint32_t id = 0;
+  std::string host;
+  std::uint16_t port = 0;
+};
+
+/// Supervisor: a rule that you have been sent allows it now.
+struct Approved {
+  std::uint32_t id = 0;
+};
+
+/// Supervisor: one more rule, from the next Commit on.
+struct AddRule {
+  std::uint8_t kind = 0;  ///< A policy::RuleKind's number.
+  std::string text;
+};
+
+/// Supervisor: the packet carries one more socket to serve.
+struct AddSocket {
+  bool shows_held_syns = false;  ///< Otherwise it is a transparent listener.
+  std::uint16_t open_port = 0;   ///< If it takes every address on that port.
+};
+
+/// Supervisor: put the rules in force. The gateway sends it back once they are.
+struct Commit {
+  std::uint32_t change = 0;
+  bool complete = true;  ///< No socket was lost on the way.
+};
+
 using Message = std::variant<Dial, Refused, Closed, Connected, Rejected, NeedProtocol, Finish,
-                             Resolve, Resolved>;
+                             Resolve, Resolved, Ask, Approved, AddRule, AddSocket, Commit>;
 
 /// Text past its limit is cut.
 std::string encode(const Message& message);
