@@ -3,6 +3,7 @@
 
 #include "command.hpp"
 #include "cordon/config/profile.hpp"
+#include "cordon/config/secrets.hpp"
 #include "cordon/config/srt_settings.hpp"
 #include "cordon/config/text_file.hpp"
 #include "cordon/config/variables.hpp"
@@ -23,6 +24,21 @@ constexpr Flag kFileFlags[] = {
     {"--ceiling", "", "FILE", "Refuse whatever asks for more than this profile grants", kFromFiles},
 };
 
+/// In a profile, these are members of an item of `secrets`.
+constexpr struct {
+  Flag flag;
+  void (*read)(config::Layer&, std::string_view text, const std::string& origin);
+} kSecretFlags[] = {
+    {{"--secret-file", "", "NAME=PATH",
+      "Take a secret's value from this file, anew when it changes, and hide the file",
+      "What is passed in"},
+     config::add_secret_file},
+    {{"--secret-header", "", "NAME=FIELD",
+      "Swap a secret in this header field (default: Authorization, X-Api-Key and their like)",
+      "What is passed in"},
+     config::add_secret_header},
+};
+
 config::Layer layer_of_flags(const Arguments& arguments, hostfs::HostFiles& files) {
   config::Layer layer;
   for (const std::string& file : arguments.all("--env-file")) {
@@ -37,6 +53,14 @@ config::Layer layer_of_flags(const Arguments& arguments, hostfs::HostFiles& file
         if (std::string_view(invalid.what()).starts_with("invalid " + flag)) throw;
         throw policy::Invalid(flag + ": " + invalid.what());
       }
+    }
+  }
+  for (const auto& [flag, read] : kSecretFlags) {
+    const std::string name(flag.name);
+    try {
+      for (const std::string& value : arguments.all(name)) read(layer, value, name);
+    } catch (const policy::Invalid& invalid) {
+      throw policy::Invalid(name + ": " + invalid.what());
     }
   }
   return layer;
@@ -62,6 +86,8 @@ std::vector<std::string> profiles_in(const Arguments& arguments) {
 std::vector<Flag> policy_flags(std::vector<Flag> own) {
   for (const config::Key& key : config::keys()) {
     if (!key.flag.name.empty()) own.push_back(key.flag);
+    if (key.shape != config::Key::Shape::kSecrets) continue;
+    for (const auto& detail : kSecretFlags) own.push_back(detail.flag);
   }
   own.insert(own.end(), std::begin(kFileFlags), std::end(kFileFlags));
   return own;

@@ -14,12 +14,6 @@ namespace {
 
 using Filter = policy::SeccompPolicy::Kind;
 
-bool passes(const Layer& grants, const std::string& name) {
-  return (grants.pass_all && grants.pass_all->value) ||
-         std::ranges::any_of(grants.pass,
-                             [&](const auto& g) { return policy::covers_name(g.value, name); });
-}
-
 /// 0 stands for no limit.
 template <typename T>
 bool at_most(T value, T most) {
@@ -57,6 +51,12 @@ bool filter_within(const policy::SeccompPolicy& asked, const policy::SeccompPoli
 }
 
 }  // namespace
+
+bool passes(const Layer& grants, const std::string& name) {
+  return (grants.pass_all && grants.pass_all->value) ||
+         std::ranges::any_of(grants.pass,
+                             [&](const auto& g) { return policy::covers_name(g.value, name); });
+}
 
 void bound_pass_all(CeilingCheck& check) {
   const Single<bool>& all = check.request.pass_all;

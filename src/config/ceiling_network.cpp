@@ -108,7 +108,7 @@ void bound_peers(CeilingCheck& check) {
 void bound_rules(CeilingCheck& check) {
   std::optional<GrantedRules> granted;
   for (const Rule& rule : check.request.rules) {
-    if (key_of(rule.kind) != check.key) continue;
+    if (key_of(rule.kind) != check.key || !rule.secret.empty()) continue;
     if (!granted) granted.emplace(check.grants);
     if (granted->admit(rule)) continue;
     check.refuse(rule.text(), rule.origin, granted->deny(rule) ? "it denies that" : "");

@@ -109,6 +109,11 @@ CeilingRule bound_directory, bound_workspace, bound_reads, bound_writes, add_cei
 // In ceiling.cpp.
 CeilingRule bound_pass_all, bound_pass, bound_variables, bound_memory, bound_cpus, bound_pids,
     bound_timeout, bound_seccomp;
+// In secret_steps.cpp.
+CeilingRule bound_secrets;
+
+/// Whether the ceiling would let a command read the variables that `name` matches.
+bool passes(const Layer& grants, const std::string& name);
 
 /// Whether the ceiling would let a command read `file`.
 bool may_read(const std::string& file, CeilingCheck& check);

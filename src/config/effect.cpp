@@ -35,7 +35,7 @@ void check_mode(const Layer& layer, const Setting<NetworkMode>& mode, bool overr
       refuse(cite(rule), with + ", which filters nothing; remove it, or use --net public");
     }
     if (mode.value == NetworkMode::kPublic && rule.kind == RuleKind::kAllow && !overridden &&
-        !layer.shipped) {
+        !layer.shipped && rule.secret.empty()) {
       refuse(cite(rule),
              with + ", which allows every public host; remove it, or use --net allowlist");
     }

@@ -8,6 +8,7 @@
 #include "cordon/config/variables.hpp"
 #include "cordon/policy/invalid.hpp"
 #include "field.hpp"
+#include "secret_fields.hpp"
 
 namespace cordon::config {
 namespace {
@@ -31,7 +32,7 @@ template <RuleKind Kind>
 Json print_rules(const Policy& policy) {
   Json list = Json::array();
   for (const policy::Rule& rule : policy.network.rules) {
-    if (rule.kind == Kind) list.push_back(rule.text());
+    if (rule.kind == Kind && rule.secret.empty()) list.push_back(rule.text());
   }
   return list;
 }
@@ -77,6 +78,8 @@ constexpr Field kVariables{[](Layer& layer, const Written& written) {
                              Json set = Json::object();
                              for (const auto& [name, value] : policy.env.set)
                                set[name] = redact_variable(name, value);
+                             for (const policy::Secret& secret : policy.network.secrets)
+                               set.erase(secret.name);
                              return set;
                            }};
 
@@ -228,6 +231,12 @@ constexpr Key kKeys[] = {
     print_enforcement},
    needs_none_because("each limit's rule refuses best-effort where the ceiling requires it")},
 
+  {"", "secrets", Shape::kSecrets,
+   {"--secret", "", "NAME@RULE",
+    "Allow RULE, and let the command use your variable NAME there without seeing it", kPassed},
+   {read_secret, field::merge<&Layer::secrets>, field::store<&Layer::secrets, &NetworkPolicy::secrets>,
+    print_secrets},
+   bound_secrets, Needs::kGateway, Print::kUnlessEmpty},
   {"", "seccomp", Shape::kString,
    {"--seccomp", "", "chromium|strict|none|FILE",
     "The system-call filter (default: chromium); FILE is in Docker's format", kFiles},
@@ -271,6 +280,7 @@ void Layer::add(const Layer& later) {
     if (key.field.merge != nullptr) key.field.merge(*this, later);
   }
   field::merge<&Layer::notes>(*this, later);
+  learns_paths |= later.learns_paths;
 }
 
 Layer merged(const Layers& layers) {

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "cordon/config/keys.hpp"
+#include "cordon/config/secrets.hpp"
 #include "cordon/config/suggestion.hpp"
 #include "cordon/config/text_file.hpp"
 #include "shipped.hpp"
@@ -110,6 +111,9 @@ class KeyReader {
       case Key::Shape::kPaths:
         for (const JsonValue& item : value.items()) read_path(key, item);
         return;
+      case Key::Shape::kSecrets:
+        for (const JsonValue& item : value.items()) add_secret(layer_, item, origin_of(item));
+        return;
       case Key::Shape::kVariables:
         for (const JsonValue& member : value.members()) {
           if (member.key().find('=') != std::string::npos) member.fail("a name can't hold =");
@@ -125,10 +129,14 @@ class KeyReader {
     apply(key, item, item.at("path").string(), item.is_true("optional"));
   }
 
+  std::string origin_of(const JsonValue& place) const {
+    return layer_.shipped ? place.file() : place.origin();
+  }
+
   void apply(const Key& key, const JsonValue& place, const std::string& text,
              bool optional = false) {
-    const Written written{text, layer_.shipped ? place.file() : place.origin(),
-                          fs::path(place.file()).parent_path(), optional, &files_};
+    const Written written{text, origin_of(place), fs::path(place.file()).parent_path(), optional,
+                          &files_};
     place.placed([&] { key.field.read(layer_, written); });
   }
 

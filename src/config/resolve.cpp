@@ -89,6 +89,16 @@ void note_writable_trees(const Layer& request, const Surroundings& here) {
   }
 }
 
+/// Policies name this host whole, as `cordon learn` writes it, under ceilings that extend `go`.
+void grant_go_storage_whole(Layer& grants) {
+  const auto is_storage = [](const policy::Rule& rule) {
+    return rule.origin == "profile go" && rule.narrows();
+  };
+  const auto found = std::ranges::find_if(grants.rules, is_storage);
+  if (found == grants.rules.end()) return;
+  *found = {.host = found->host, .ports = {{80, 80}, {443, 443}}, .origin = found->origin};
+}
+
 policy::Policy policy_of(Layer& request) {
   policy::Policy policy{.notes = std::move(request.notes)};
   for (const Key& key : keys()) {
@@ -96,6 +106,7 @@ policy::Policy policy_of(Layer& request) {
     if (applies && key.field.store != nullptr) key.field.store(request, policy);
   }
   if (request.start != policy.files.directory) policy.files.start = request.start;
+  policy.network.learns_paths = request.learns_paths;
   policy.network.check();
   return policy;
 }
@@ -129,6 +140,7 @@ std::vector<Ceiling> load_ceilings(const std::vector<std::string>& files,
     const JsonValue document =
         JsonValue::parse(read_text(*surroundings.files, path, "ceiling"), path);
     ceilings.push_back({"the ceiling " + path, merged(read_profile(document, operators))});
+    grant_go_storage_whole(ceilings.back().grants);
   }
   return ceilings;
 }
@@ -140,16 +152,20 @@ ResolvedPolicy resolve(const Layers& layers, const std::vector<Ceiling>& ceiling
   choose_workspace(request, surroundings);
   choose_draft(request, layers);
   make_absolute(request, surroundings);
+  join_secrets(request, surroundings);
   // The first ceiling has the last word, also on what the later ones filled in.
   for (const Ceiling& ceiling : std::views::reverse(ceilings)) {
     apply_ceiling(request, ceiling, surroundings);
   }
 
+  CiLayer last = ci;
+  last.withheld.merge(drop_idle_secrets(request, surroundings));
+  drop_pointless_rules(request);
   note_writable_trees(request, surroundings);
   bound_untrusted_path(request, surroundings);
   note_unpassed_variables(request, surroundings);
   policy::Policy policy = policy_of(request);
-  apply_ci_layer(policy, ci, surroundings);
+  apply_ci_layer(policy, last, surroundings);
   add_linked_repository(policy, ceilings, surroundings);
   // Whoever has set filesystem.repo, even to false, knows of it.
   std::string repo_hint = request.repo ? "" : offer_repository(policy, ceilings, surroundings);

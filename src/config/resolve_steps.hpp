@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,17 @@ EnclosingRepository enclosing_repository(const std::string& directory, const Sur
 /// Hides a relative path as seen from `base`, from the workspace and from where the command starts.
 void hide_from_each(Layer& request, const policy::PathGrant& grant, const std::string& base,
                     const Surroundings& here);
+
+/// Makes one secret of those that have one name, hides its file, and keeps its variable from being
+/// passed.
+void join_secrets(Layer& request, const Surroundings& here);
+
+/// Drops the optional secrets that have no value, and all of them if there is no gateway. Their
+/// rules go on as plain ones. Returns their names, whose variables must stay out all the same.
+std::set<std::string> drop_idle_secrets(Layer& request, const Surroundings& here);
+
+/// Notes each narrow rule that a wider one covers, and drops it if it would need the inspector.
+void drop_pointless_rules(Layer& request);
 
 /// Applies each setting's ceiling rule to a merged request whose paths are absolute.
 void apply_ceiling(Layer& request, const Ceiling& ceiling, const Surroundings& here);

@@ -51,6 +51,7 @@ struct Key {
     kNumbers,
     kPaths,      ///< Strings, or {"path": ..., "optional": true}.
     kVariables,  ///< An object, whose members are applied as "NAME=VALUE".
+    kSecrets,    ///< Strings, or objects as in config/secrets.hpp.
   };
 
   /// Without this, the setting is left out of the policy.
@@ -85,6 +86,7 @@ std::string_view key_of(policy::RuleKind kind);
 /// "network.allow a.test (ci.json:12)".
 std::string cite(std::string_view key_name, std::string_view value, const std::string& origin);
 inline std::string cite(const policy::Rule& rule) {
+  if (!rule.secret.empty()) return cite("secrets", rule.secret + '@' + rule.text(), rule.origin);
   return cite(key_of(rule.kind), rule.text(), rule.origin);
 }
 

@@ -50,6 +50,7 @@ struct Layer {
   std::vector<policy::Rule> rules;
   /// One entry for each mention of a secret, until resolve() joins those of one name.
   std::vector<policy::Secret> secrets;
+  bool learns_paths = false;  ///< Only `cordon learn` sets it.
   Single<bool> proxy_env;
   Single<bool> ask;
   Single<std::chrono::milliseconds> ask_timeout;

@@ -16,7 +16,9 @@ struct Secret {
   std::string file;                  ///< Holds the value, if not empty. Absolute in a Policy.
   bool optional = false;             ///< Without a value it is dropped, and its rules only allow.
   bool exclusive = false;            ///< Its hosts get no other credential in its fields.
-  std::string origin;                ///< "--secret", "profile claude".
+  /// The placeholder is the content of `file` inside, and no variable holds it.
+  bool stands_in_file = false;
+  std::string origin;  ///< "--secret", "profile claude".
 };
 
 }  // namespace cordon::policy

@@ -63,6 +63,7 @@ const struct {
     {"list of numbers", R"({"type": "array", "items": {"type": "integer"}})"},
     {"list of paths", R"({"type": "array", "items": {"$ref": "#/$defs/path"}})"},
     {"object", R"({"type": "object"})"},
+    {"list of secrets", R"({"type": "array", "items": {"$ref": "#/$defs/secret"}})"},
 };
 
 TEST(Documents, TheManualHasEachFlag) {
