@@ -25,11 +25,11 @@ const STANDARD_PATH = '/usr/local/bin:/usr/bin:/bin';
 /** Ordinary programs need these, and the sandbox's own versions show nothing of the host. */
 const STAND_INS = ['/proc', '/sys', '/etc/passwd'];
 
-function isWithin(path: string, directory: string): boolean {
+export function isWithin(path: string, directory: string): boolean {
   return join(path, '/').startsWith(join(directory, '/'));
 }
 
-function realPathOr(path: string): string {
+export function realPathOr(path: string): string {
   try {
     return realpathSync.native(path);
   } catch {
@@ -46,7 +46,7 @@ function isProgram(path: string): boolean {
   }
 }
 
-function expand(path: string, cwd: string): string {
+export function expand(path: string, cwd: string): string {
   return path === '~' || path.startsWith('~/')
     ? join(homedir(), path.slice(1))
     : resolve(cwd, path);
@@ -56,7 +56,7 @@ function each(flag: string, values: readonly string[] = []): string[] {
   return values.map((value) => `${flag}=${value}`);
 }
 
-function findBinary(): string {
+export function findBinary(): string {
   const binary = resolve(process.env.CORDON_BIN || join(__dirname, 'cordon'));
   if (isProgram(binary)) return realPathOr(binary);
   throw new Error(
