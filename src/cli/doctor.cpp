@@ -1,6 +1,7 @@
 #include "cordon/doctor/doctor.hpp"
 
 #include "command.hpp"
+#include "cordon/confine/apparmor.hpp"
 #include "cordon/policy/invalid.hpp"
 
 namespace cordon::cli {
@@ -10,6 +11,10 @@ int run_doctor(const Arguments& arguments) {
   if (!arguments.operands.empty()) {
     throw policy::Invalid("cordon doctor takes no operand, but got \"" +
                           arguments.operands.front() + '"');
+  }
+  if (arguments.has("--apparmor-profile")) {
+    print(confine::apparmor_profile());
+    return 0;
   }
   const doctor::Diagnosis diagnosis = doctor::diagnose(arguments.has("--json"));
   print(diagnosis.text);
@@ -25,7 +30,9 @@ Command doctor_command() {
       .examples =
           "cordon doctor\n"
           "cordon doctor --json | jq '.checks[] | select(.status != \"ok\")'\n",
-      .flags = {{"--json", "", "", "Print JSON", "Output"}},
+      .flags = {{"--json", "", "", "Print JSON", "Output"},
+                {"--apparmor-profile", "", "",
+                 "Only print the profile that this binary needs on Ubuntu", "Output"}},
       .main = run_doctor,
   };
 }

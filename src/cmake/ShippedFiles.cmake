@@ -17,3 +17,9 @@ std::span<const cordon::config::ShippedFile> cordon::config::shipped_files() {
 ]])
 target_sources(cordon_config PRIVATE ${PROJECT_BINARY_DIR}/shipped_files.cpp)
 target_include_directories(cordon_config PRIVATE ${PROJECT_SOURCE_DIR}/src/config)
+
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS profiles/apparmor/cordon)
+file(READ ${PROJECT_SOURCE_DIR}/profiles/apparmor/cordon text)
+file(CONFIGURE OUTPUT apparmor/shipped_apparmor.inc @ONLY CONTENT "R\"shipped(@text@)shipped\"")
+set_source_files_properties(src/confine/apparmor.cpp PROPERTIES
+                            INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/apparmor)

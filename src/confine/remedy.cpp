@@ -8,6 +8,8 @@
 #include <optional>
 #include <string>
 
+#include "cordon/confine/apparmor.hpp"
+#include "cordon/policy/text.hpp"
 #include "cordon/sys/file.hpp"
 #include "cordon/sys/split.hpp"
 
@@ -23,11 +25,6 @@ using Finding = std::optional<Diagnosis>;
 std::string first_line(const std::string& path) {
   const std::string text = sys::read_file(path).value_or("");
   return text.substr(0, text.find_first_of(std::string_view("\n\0", 2)));
-}
-
-std::string apparmor_label() {
-  const std::string label = first_line("/proc/self/attr/apparmor/current");
-  return label.empty() ? first_line("/proc/self/attr/current") : label;
 }
 
 Finding namespace_quota(Facility facility) {
@@ -52,22 +49,18 @@ Finding debian_switch() {
 
 /// Ubuntu lets an unconfined program make a user namespace, then denies it every capability there.
 Finding apparmor_restriction() {
-  if (first_line("/proc/sys/kernel/apparmor_restrict_unprivileged_userns") != "1") {
+  const std::string label = apparmor_label();
+  const bool restricts =
+      first_line("/proc/sys/kernel/apparmor_restrict_unprivileged_userns") == "1";
+  if (!label.starts_with("unprivileged_userns") && (!restricts || label.ends_with(')'))) {
     return std::nullopt;
   }
-  const std::string label = apparmor_label();
-  const bool has_profile = label.ends_with(')') && !label.starts_with("unprivileged_userns");
-  if (has_profile) return std::nullopt;
-  std::string program = sys::read_link("/proc/self/exe").value_or("");
-  // The path goes into a shell command and an AppArmor pattern.
-  if (program.empty() || program.find_first_of("'\"\\*?[]{}^") != std::string::npos) {
-    program = "/path/to/cordon";
-  }
-  return Diagnosis{
-      "AppArmor restricts user namespaces to programs whose profile allows them",
-      "run `echo 'abi <abi/4.0>, profile cordon-local \"" + program +
-          "\" flags=(unconfined) { userns, }' | sudo tee /etc/apparmor.d/cordon-local && sudo "
-          "apparmor_parser -r /etc/apparmor.d/cordon-local`"};
+  const std::string path = sys::read_link("/proc/self/exe").value_or("'");
+  const std::string program = policy::has(path, '\'') ? "cordon" : "'" + path + "'";
+  const std::string file = "/etc/apparmor.d/" + apparmor_profile_name();
+  return Diagnosis{"AppArmor restricts user namespaces to programs whose profile allows them",
+                   "run `" + program + " doctor --apparmor-profile | sudo tee " + file +
+                       " && sudo apparmor_parser -r " + file + "`"};
 }
 
 Finding apparmor_confinement() {

@@ -10,6 +10,7 @@
 
 #include <algorithm>
 
+#include "cordon/confine/apparmor.hpp"
 #include "cordon/confine/identity.hpp"
 #include "cordon/confine/landlock.hpp"
 #include "cordon/confine/remedy.hpp"
@@ -188,6 +189,17 @@ std::string try_landlock() {
   return level;
 }
 
+/// cordon's own AppArmor profile keeps them from the command, unless the administrator adds them.
+std::string try_nested_namespaces() {
+  const std::string file = "/etc/apparmor.d/local/cordon-command";
+  if (sys::read_file(file).value_or("").find("userns") != std::string::npos) return {};
+  throw sys::SetupError(
+      "give the command user namespaces, which Chromium's own sandbox needs",
+      "AppArmor keeps them from it",
+      "if every local user may have them, run `echo 'userns, capability,' | sudo tee " + file +
+          " && sudo systemctl reload apparmor`");
+}
+
 std::string try_limit(const policy::Limits& limits,
                       limits::AppliedLimit limits::AppliedLimits::* which) {
   limits::Limiter limiter(limits, confine::choose_identity(std::nullopt).keeps_root_uid());
@@ -247,6 +259,8 @@ std::vector<Probe> probe_mechanisms() {
   }
   probes.push_back(probe_in_child("seccomp", Verdict::kFailed, try_seccomp));
   probes.push_back(probe_in_child("landlock", Verdict::kGap, try_landlock));
+  if (confine::apparmor_label().starts_with("cordon"))
+    probes.push_back(probe_with("apparmor", Verdict::kGap, try_nested_namespaces));
 
   const auto probe_limit = [&](const char* name, const policy::Limits& limits, auto which) {
     probes.push_back(probe_with(name, Verdict::kGap, [&] { return try_limit(limits, which); }));

@@ -89,8 +89,18 @@ TEST_P(Doctor, PrintsTheAppArmorProfileForThisBinary) {
   as_admin(
       "mount -t tmpfs none /proc/sys/kernel && "
       "echo 1 >/proc/sys/kernel/apparmor_restrict_unprivileged_userns");
-  expect_failure("user namespaces", '"' + cordon_path() + "\" flags=(unconfined) { userns, }", {},
+  expect_failure("user namespaces", cordon_path() + "' doctor --apparmor-profile", {},
                  refusing(SYS_sethostname, EPERM));
+}
+
+TEST_P(Doctor, TwoBinariesGetAppArmorProfilesOfTheirOwn) {
+  const std::string head = " doctor --apparmor-profile | grep -E '^(@|profile cordon-[0-9])'";
+  must("cp " + cordon_path() + " 'a copy'; cp " + cordon_path() + " 'a*'");
+  const auto first = lines_of(must("cordon" + head));
+  const auto second = lines_of(must("./a\\ copy" + head));
+  EXPECT_EQ(second.at(0), "@{cordon}=\"" + path("a copy") + "\"");
+  EXPECT_NE(first.at(1), second.at(1));
+  EXPECT_CONTAINS(sh("./a\\* doctor --apparmor-profile").err, "move cordon to a plainer path");
 }
 
 TEST_P(Doctor, NamesAChroot) {
