@@ -43,6 +43,7 @@ Command explain_command();
 Command job_command();
 Command github_step_command();
 Command gitlab_driver_command();
+Command homes_command();
 Command doctor_command();
 Command profiles_command();
 Command completions_command();
@@ -60,6 +61,7 @@ inline constexpr CommandEntry kCommands[] = {
     {"job", job_command},
     {"github-step", github_step_command},
     {"gitlab-driver", gitlab_driver_command},
+    {"homes", homes_command},
     {"doctor", doctor_command},
     {"profiles", profiles_command},
     {"completions", completions_command},

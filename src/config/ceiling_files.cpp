@@ -47,6 +47,7 @@ class AccessMap {
   template <typename Locate>
   void add(const Layer& layer, Locate locate, const Surroundings& here) {
     for (const PathGrant& grant : layer.read_write) set(locate(grant.path), Access::kWrite);
+    for (const PathGrant& grant : layer.discarded) set(locate(grant.path), Access::kRead);
     for (const PathGrant& grant : layer.read_only) set(locate(grant.path), Access::kRead);
     for (const PathGrant& grant : layer.hidden) {
       set(follow_links(absolute_path(grant.path, here.directory, here.home)), Access::kNone);
@@ -207,6 +208,13 @@ void bound_reads(CeilingCheck& check) {
   }
 }
 
+/// The host's files stay as they are, so it takes no more than reading does.
+void bound_discards(CeilingCheck& check) {
+  for (const PathGrant& grant : check.request.discarded) {
+    if (!paths_of(check).allow(grant.path, Access::kRead)) refuse_path(check, grant);
+  }
+}
+
 /// A ceiling's read-only paths also stay read-only inside a directory that the run may write.
 void bound_writes(CeilingCheck& check) {
   Layer& request = check.request;
@@ -220,6 +228,11 @@ void bound_writes(CeilingCheck& check) {
     const std::string path = paths_of(check).locate(grant.path);
     if (asked.at(path, false) == Access::kWrite)
       request.read_only.push_back({path, grant.origin, true});
+  }
+  for (const PathGrant& grant : check.grants.discarded) {
+    const std::string path = paths_of(check).locate(grant.path);
+    if (asked.at(path, false) == Access::kWrite)
+      request.discarded.push_back({path, grant.origin, true});
   }
 }
 

@@ -104,8 +104,8 @@ using CeilingRule = void(CeilingCheck&);
 CeilingRule bound_mode, bound_publish, bound_peers, bound_rules, add_ceilings_denies, bound_ask,
     bound_ask_timeout;
 // In ceiling_files.cpp.
-CeilingRule bound_directory, bound_workspace, bound_reads, bound_writes, add_ceilings_hidden,
-    bound_sockets, bound_devices, bound_programs, bound_search_path;
+CeilingRule bound_directory, bound_workspace, bound_reads, bound_discards, bound_writes,
+    add_ceilings_hidden, bound_sockets, bound_devices, bound_programs, bound_search_path;
 // In ceiling.cpp.
 CeilingRule bound_pass_all, bound_pass, bound_variables, bound_memory, bound_cpus, bound_pids,
     bound_timeout, bound_seccomp;

@@ -8,6 +8,7 @@
 #include "cordon/config/variables.hpp"
 #include "cordon/policy/invalid.hpp"
 #include "field.hpp"
+#include "home.hpp"
 #include "secret_fields.hpp"
 
 namespace cordon::config {
@@ -186,6 +187,10 @@ constexpr Key kKeys[] = {
    kPaths<&Layer::read_only, &FilePolicy::read_only>, bound_reads},
   {"filesystem", "rw", Shape::kPaths, {"--rw", "", "PATH", "Show a path, writable", kFiles},
    kPaths<&Layer::read_write, &FilePolicy::read_write>, bound_writes},
+  {"filesystem", "discard", Shape::kPaths,
+   {"--discard", "", "PATH", "Show a path, writable, and throw the writes away", kFiles},
+   kPaths<&Layer::discarded, &FilePolicy::discarded>, bound_discards, Needs::kNothing,
+   Print::kUnlessEmpty},
   {"filesystem", "hide", Shape::kPaths, {"--hide", "", "PATH", "Hide a path", kFiles},
    kPaths<&Layer::hidden, &FilePolicy::hidden>, add_ceilings_hidden},
   {"filesystem", "sockets", Shape::kPaths,
@@ -237,6 +242,9 @@ constexpr Key kKeys[] = {
    {read_secret, field::merge<&Layer::secrets>, field::store<&Layer::secrets, &NetworkPolicy::secrets>,
     print_secrets},
    bound_secrets, Needs::kGateway, Print::kUnlessEmpty},
+  {"", "home", Shape::kString,
+   {"--home", "", "NAME|none", "Keep HOME between runs, in a private directory of this name", kFiles},
+   kOne<&Layer::home, &Policy::home, parse_home>, bound_home},
   {"", "seccomp", Shape::kString,
    {"--seccomp", "", "chromium|strict|none|FILE",
     "The system-call filter (default: chromium); FILE is in Docker's format", kFiles},

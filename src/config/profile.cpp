@@ -9,6 +9,7 @@
 #include "cordon/config/secrets.hpp"
 #include "cordon/config/suggestion.hpp"
 #include "cordon/config/text_file.hpp"
+#include "cordon/hostfs/host_files.hpp"
 #include "shipped.hpp"
 
 namespace cordon::config {
@@ -219,10 +220,14 @@ class Loader {
 
   void read(const JsonValue& profile, bool shipped) {
     Layer own = KeyReader(*surroundings_.files, shipped).read(profile);
+    const std::string outer = project_;
+    if (outer.empty() && !shipped) project_ = project_of(profile.file());
+    if (own.home) own.home->value.project = project_;
     for (const JsonValue& reference : profile.items_at("extends")) {
       const std::string& text = reference.string();
       load(reference.placed([&] { return find_extended(text, profile.file()); }), &reference);
     }
+    project_ = outer;
     layers_.push_back(std::move(own));
   }
 
@@ -233,6 +238,16 @@ class Loader {
     std::string identity;
     std::string file;
   };
+
+  /// The directory of a file that may have come with a checkout. Empty for one of the caller's or
+  /// the system's named profiles.
+  std::string project_of(const fs::path& file) const {
+    if (std::ranges::count(profile_directories(surroundings_), file.parent_path()) > 0) return {};
+    std::error_code error;
+    const fs::path directory = fs::canonical((surroundings_.directory / file).parent_path(), error);
+    const bool has_place = !error && !hostfs::descriptor_named(file.native());
+    return has_place ? directory.string() : surroundings_.directory;
+  }
 
   ProfileSource find_extended(const std::string& reference, const fs::path& from) const {
     if (reference.starts_with("~/")) {
@@ -263,6 +278,8 @@ class Loader {
   const Surroundings& surroundings_;
   std::vector<Loading> chain_;
   std::set<std::string> loaded_;
+  /// Of the outermost such file in the chain. It answers for all that it extends.
+  std::string project_;
   Layers layers_;
 };
 

@@ -11,6 +11,7 @@
 #include "cordon/config/profile.hpp"
 #include "cordon/config/text_file.hpp"
 #include "cordon/sys/file.hpp"
+#include "home.hpp"
 #include "resolve_steps.hpp"
 
 namespace cordon::config {
@@ -63,8 +64,8 @@ void choose_draft(Layer& request, const Layers& layers) {
 
 /// Relative paths start where the command does, so that adding --repo changes the meaning of none.
 void make_absolute(Layer& request, const Surroundings& here) {
-  for (auto* grants :
-       {&request.read_only, &request.read_write, &request.sockets, &request.devices}) {
+  for (auto* grants : {&request.read_only, &request.read_write, &request.discarded,
+                       &request.sockets, &request.devices}) {
     for (policy::PathGrant& grant : *grants) {
       grant.path = absolute_path(grant.path, request.start, here.home);
     }
@@ -151,6 +152,7 @@ ResolvedPolicy resolve(const Layers& layers, const std::vector<Ceiling>& ceiling
   Layer request = merged(layers);
   choose_workspace(request, surroundings);
   choose_draft(request, layers);
+  choose_home(request);
   make_absolute(request, surroundings);
   join_secrets(request, surroundings);
   // The first ceiling has the last word, also on what the later ones filled in.

@@ -100,7 +100,7 @@ class Carrier {
     }
     result_.config = config_text(settings);
     result_.drops_signing = signs_ && !(user_.has_ssh_agent && signs_with_ssh_);
-    if (result_.drops_signing) result_.config += kNoSigning;
+    if (result_.drops_signing) result_.overrides = kNoSigning;
     return std::move(result_);
   }
 

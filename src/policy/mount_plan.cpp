@@ -80,6 +80,8 @@ class Planner {
         return place(wish, Kind::kDiscard,
                      {.content = Content::kOverlay, .writable = true, .owned = wish.owned});
       case Want::kPrivate:
+        if (!wish.source.empty())
+          return place(wish, Kind::kPrivate, {.writable = true, .owned = wish.owned});
         return place(wish, outer().ours() && outer().writable ? Kind::kDirectory : Kind::kPrivate,
                      {.writable = true});
       case Want::kEmpty:

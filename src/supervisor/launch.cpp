@@ -11,6 +11,7 @@
 #include "cordon/netns/network_namespace.hpp"
 #include "cordon/supervisor/gateway_process.hpp"
 #include "cordon/view/id_mapping.hpp"
+#include "cordon/view/kept_home.hpp"
 #include "process_state.hpp"
 
 namespace cordon::supervisor {
@@ -35,6 +36,7 @@ class Launcher {
         {"start making the network", &Launcher::start_gateway},
         {"plan the file system", &Launcher::plan_files},
         {"prepare streams, environment and filter", &Launcher::prepare_command},
+        {"prepare the home", &Launcher::prepare_home},
         {"prepare the limits", &Launcher::prepare_limits},
         {"create the namespaces", &Launcher::start_init},
         {"map user and group ids", &Launcher::map_ids},
@@ -92,6 +94,7 @@ class Launcher {
       return;
     }
     box_.identity = confine::keeping_callers_ids(box_.identity);
+    box_.view.kept_home.reset();
     box_.view = view::plan_view(wanted, box_.identity);
   }
 
@@ -124,6 +127,10 @@ class Launcher {
     files_.home.merge(box_.ssh_settings.home_files);
     if (policy::shows_host(box_.view.plan, box_.view.real_home + "/.ssh/config")) return;
     for (const std::string& line : box_.ssh_settings.notes) box_.view.notes.push_back(line);
+  }
+
+  void prepare_home() {
+    if (box_.view.kept_home) box_.view.kept_home->prepare(box_.view, files_);
   }
 
   void prepare_limits() { box_.limiter.emplace(policy_.limits, box_.identity.keeps_root_uid()); }

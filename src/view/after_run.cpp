@@ -10,8 +10,10 @@
 #include "cordon/policy/path.hpp"
 #include "cordon/sys/directory.hpp"
 #include "cordon/sys/file.hpp"
+#include "cordon/view/kept_home.hpp"
 #include "cordon/view/root_builder.hpp"
 #include "git_after_run.hpp"
+#include "inside.hpp"
 
 namespace cordon::view {
 namespace {
@@ -23,9 +25,10 @@ constexpr std::size_t kMaxEntriesBeside = 1000;
 constexpr std::size_t kMaxNamesSaid = 3;
 
 /// A search that is cut short finds other files each time, old ones among them.
-bool is_older_than(const std::string& path, timespec time) {
+bool is_older_than(const std::string& path, timespec time, int base = AT_FDCWD) {
   struct stat status = {};
-  return ::lstat(path.c_str(), &status) == 0 && !changed_since(status, time);
+  return ::fstatat(base, path.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+         !changed_since(status, time);
 }
 
 void find_replaced(const View& view, Changes& changes) {
@@ -45,13 +48,17 @@ void find_replaced(const View& view, Changes& changes) {
   }
 }
 
-/// The directory around the workspace is the sandbox's own, and vanishes with it.
+/// The directory around the workspace is the sandbox's own, and vanishes or stays in its home.
 void find_discarded(const View& view, int scratch, Changes& changes) {
   if (view.scope.trees.empty() || view.scope.trees.front() != view.workspace) return;
   const std::string parent = policy::parent_of(view.workspace);
-  const std::optional<std::string> in_scratch = scratch_path(view.plan, parent);
-  if (!in_scratch) return;
-  const sys::Fd directory = sys::open_at(scratch, *in_scratch, O_PATH, RESOLVE_NO_SYMLINKS);
+  const policy::Mount& holder = holder_of(view.plan, parent);
+  const bool is_in_home = is_kept(holder);
+  const std::optional<std::string> place = is_in_home
+                                               ? holder.source + parent.substr(holder.path.size())
+                                               : scratch_path(view.plan, parent);
+  if (!place) return;
+  const sys::Fd directory = sys::open_at(scratch, *place, O_PATH, RESOLVE_NO_SYMLINKS);
 
   // Programs leave their own files in these, and nobody misses them.
   const bool is_temporary = parent == "/tmp" || parent == "/var/tmp";
@@ -68,6 +75,7 @@ void find_discarded(const View& view, int scratch, Changes& changes) {
     const auto generated = view.files.lower_bound(path);
     if (generated != view.files.end() && is_within(generated->first, path)) continue;
     if (is_home && (entry.name.starts_with('.') || entry.name == "go")) continue;
+    if (is_in_home && is_older_than(entry.name, view.planned_at, directory.get())) continue;
     if (is_temporary &&
         !sys::open_at(directory.get(), entry.name + "/.git", O_PATH, RESOLVE_NO_SYMLINKS))
       continue;
@@ -76,12 +84,15 @@ void find_discarded(const View& view, int scratch, Changes& changes) {
   if (names.empty()) return;
 
   std::ranges::sort(names);
-  std::string line = "files beside the workspace were discarded:";
+  std::string line = "files beside the workspace " +
+                     (is_in_home ? "are in the home " + view.kept_home->name() + ", not in yours:"
+                                 : "were discarded:");
   for (std::size_t i = 0; i < std::min(names.size(), kMaxNamesSaid); ++i) {
     line += (i == 0 ? " ../" : ", ../") + names[i].substr(0, 64);
   }
-  changes.lost.push_back(line + (names.size() > kMaxNamesSaid ? " and more" : "") +
-                         "; to keep a directory, make it first and add --rw");
+  if (names.size() > kMaxNamesSaid) line += " and more";
+  if (is_in_home) return changes.notes.push_back(line + "; to share a directory, add --rw");
+  changes.lost.push_back(line + "; to keep a directory, make it first and add --rw");
 }
 
 }  // namespace

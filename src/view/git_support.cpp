@@ -3,6 +3,7 @@
 #include <dirent.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "cordon/git/config.hpp"
 #include "cordon/git/user_settings.hpp"
@@ -10,6 +11,7 @@
 #include "cordon/sys/directory.hpp"
 #include "cordon/sys/file.hpp"
 #include "cordon/sys/split.hpp"
+#include "home_view.hpp"
 
 namespace cordon::view {
 namespace {
@@ -43,7 +45,7 @@ bool is_only_protected(Survey& survey, const View& view, const std::string& path
   if (!view.protected_paths.paths.contains(path)) return false;
   const sys::Trace found = survey.trace(path);
   return found.error == 0 && found.links.empty() &&
-         !is_wished(survey, {Want::kRead, Want::kHide}, restricts_it);
+         !is_wished(survey, {Want::kRead, Want::kHide, Want::kDiscard}, restricts_it);
 }
 
 void copy_configs(Survey& survey, View& view, const std::string& directory) {
@@ -127,7 +129,13 @@ void support_git(const ViewRequest& request, Survey& survey, View& view) {
   }
 
   copy_configs(survey, view, directory);
-  if (!view.git.config_copies.empty()) view.git.user_config += kFinishHousekeeping;
+  if (!view.git.config_copies.empty()) user.overrides += kFinishHousekeeping;
+  if (keeps_whole_home(view)) {
+    // Runs that share a home share its ~/.gitconfig.
+    const std::string path = join(directory, "this-run");
+    view.git.files[path] = std::exchange(user.overrides, "[include]\n\tpath = " + path + '\n');
+  }
+  view.git.user_config += user.overrides;
   if (!view.git.files.empty()) survey.add({Want::kPrivate, directory});
   for (const std::string& tree : view.scope.trees) {
     let_husky_install(survey, view, tree);

@@ -16,6 +16,11 @@ std::string lexical_path(std::string directory, std::string_view path);
 /// The innermost mount or link at or above `path`.
 const policy::Mount& holder_of(const policy::MountPlan& plan, std::string_view path);
 
+/// Whether it is one of the sandbox's own directories that lies in a kept home, on disk.
+inline bool is_kept(const policy::Mount& mount) {
+  return mount.kind == policy::Mount::Kind::kPrivate && mount.source != mount.path;
+}
+
 /// Whether the command finds the host's own file or link at `path`.
 bool is_in_view(const policy::MountPlan& plan, const std::string& path);
 /// The same for the end of a trace, and for every link on the way.

@@ -77,7 +77,8 @@ void RootBuilder::open_host_trees() {
   });
   for (std::size_t i = 0; i < trees_.size(); ++i) {
     const Mount& mount = view_.plan[i];
-    if (!trees_[i] && (mount.kind == Kind::kHost || mount.kind == Kind::kDiscard)) {
+    if (!trees_[i] &&
+        (mount.kind == Kind::kHost || mount.kind == Kind::kDiscard || is_kept(mount))) {
       trees_[i] = clone_host_tree(mount.source);
     }
   }
@@ -112,6 +113,15 @@ sys::Fd RootBuilder::find(const std::string& path) const {
   return sys::open_at(root_.get(), '.' + path, O_PATH | O_NOFOLLOW, RESOLVE_NO_SYMLINKS);
 }
 
+/// A sandbox that shares a home could put a decoy in place of a mount there, and so get the mounts
+/// beneath it left out. So within a home, the way starts at the last mount that was made.
+sys::Fd RootBuilder::find_point(const std::string& path) {
+  leave_all_but_ancestors_of(path);
+  if (std::ranges::none_of(trail_, &OpenDirectory::is_kept)) return find(path);
+  return sys::open_at(trail_.back().fd.get(), '.' + path.substr(trail_.back().path.size()),
+                      O_PATH | O_NOFOLLOW, RESOLVE_NO_SYMLINKS);
+}
+
 void RootBuilder::leave_directory() {
   if (trail_.back().to_seal) {
     mount_attr read_only{.attr_set = MOUNT_ATTR_RDONLY};
@@ -126,14 +136,19 @@ void RootBuilder::leave_all_but_ancestors_of(const std::string& path) {
   while (!trail_.empty() && !policy::is_within(path, trail_.back().path)) leave_directory();
 }
 
-/// The plan lists a directory's descendants together, so one that isn't open yet is new.
+/// The plan lists a directory's descendants together, so one that isn't open yet is new, unless
+/// it lies in a kept home.
 int RootBuilder::own_directory(const std::string& path) {
   leave_all_but_ancestors_of(path);
   if (trail_.back().path != path) {
     const int parent = own_directory(policy::parent_of(path));
     const std::string name(policy::name_of(path));
-    sys::check(::mkdirat(parent, name.c_str(), 0755), "make the directory " + path);
-    trail_.push_back({path, sys::open_at(parent, name, O_PATH | O_NOFOLLOW)});
+    if (::mkdirat(parent, name.c_str(), 0755) != 0 && errno != EEXIST)
+      sys::fail("make the directory " + path);
+    sys::Fd opened =
+        sys::open_at(parent, name, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
+    if (!opened) sys::fail("open the directory " + path);
+    trail_.push_back({path, std::move(opened)});
   }
   return trail_.back().fd.get();
 }
@@ -145,15 +160,32 @@ Place RootBuilder::make_point(const Mount& mount) {
   const int result = mount.kind == Kind::kLink ? ::symlinkat(mount.source.c_str(), point.fd, name)
                      : mount.directory         ? ::mkdirat(point.fd, name, 0755)
                                                : ::mknodat(point.fd, name, S_IFREG, 0);
-  if (result != 0) sys::fail("make " + mount.path);
+  if (result != 0 && errno != EEXIST) sys::fail("make " + mount.path);
+  // A kept home has a stand-in there, so that the link lasts for this run only.
+  if (result != 0 && mount.kind == Kind::kLink)
+    mount_link(mount.source, point, "make " + mount.path);
   return point;
+}
+
+void RootBuilder::mount_link(const std::string& target, const Place& point,
+                             const std::string& step) {
+  const std::string name = std::to_string(scratch_entries_++);
+  sys::check(::symlinkat(target.c_str(), scratch_.get(), name.c_str()), step);
+  const sys::Fd link = sys::open_at(scratch_.get(), name, O_PATH | O_NOFOLLOW);
+  attach(clone_tree({link.get()}, step).get(), point, step);
 }
 
 /// An overlay marks a removed directory with an attribute, which a tmpfs lacks before Linux 6.6,
 /// and it doesn't show the mounts in its tree. A copy does the same job more slowly.
 sys::Fd RootBuilder::make_discarded(const Mount& mount, std::size_t index) {
   const sys::Fd lower = std::move(trees_[index]);
-  const std::string step = "set up --workspace discard on " + mount.path;
+  const std::string step = "throw away the writes to " + mount.path;
+  if (!mount.directory) {
+    const std::string name = add_to_scratch(S_IFREG | 0600, scratch_name(index));
+    copy_file(sys::open_at(AT_FDCWD, path_of(lower), O_RDONLY | O_NONBLOCK).get(),
+              sys::open_at(scratch_.get(), name, O_WRONLY).get());
+    return clone_tree({scratch_.get(), name}, step);
+  }
   set_attributes(lower.get(), MOUNT_ATTR_RDONLY, 0, step);
   attach(lower.get(), {empty_directory().get()}, step);
   const sys::Fd upper =
@@ -188,6 +220,7 @@ sys::Fd RootBuilder::make_tree(const Mount& mount, std::size_t index, const Plac
     case Kind::kRebind:
       return clone_tree(place, step);
     case Kind::kPrivate:
+      if (is_kept(mount)) return std::move(trees_[index]);
       return from_scratch(S_IFDIR | (mount.path == view_.real_home ? 0700 : 01777));
     case Kind::kEmpty:
       return from_scratch(S_IFDIR | 0755);
@@ -211,7 +244,7 @@ sys::Fd RootBuilder::make_tree(const Mount& mount, std::size_t index, const Plac
 void RootBuilder::restrict(int tree, const Mount& mount) {
   // These are made with all the attributes that they need.
   if (mount.kind == Kind::kProc || mount.kind == Kind::kTerminals) return;
-  if (mount.kind == Kind::kPrivate && mount.executable) return;
+  if (mount.kind == Kind::kPrivate && mount.executable && !is_kept(mount)) return;
   std::uint64_t set = MOUNT_ATTR_NOSUID;
   if (!policy::is_within(mount.path, "/dev")) set |= MOUNT_ATTR_NODEV;
   if (!mount.executable) set |= MOUNT_ATTR_NOEXEC;
@@ -230,7 +263,7 @@ void RootBuilder::place(const Mount& mount, std::size_t index) {
     make_point(mount);
   } else if (mount.make_point) {
     mount_at(make_point(mount), mount, index);
-  } else if (const sys::Fd point = find(mount.path)) {
+  } else if (const sys::Fd point = find_point(mount.path)) {
     mount_at({point.get()}, mount, index);
   } else if (errno == EACCES) {
     throw sys::SetupError("mount " + mount.path,
@@ -249,7 +282,7 @@ void RootBuilder::mount_at(const Place& point, const Mount& mount, std::size_t i
   if (mount.path == "/") root_ = sys::duplicate(tree.get());
   if (!mount.directory) return;
   leave_all_but_ancestors_of(mount.path);
-  trail_.push_back({mount.path, std::move(tree), mount.kind == Kind::kEmpty});
+  trail_.push_back({mount.path, std::move(tree), mount.kind == Kind::kEmpty, is_kept(mount)});
 }
 
 /// A file mounted on the host's would fall off when the host replaced that, as it does resolv.conf
@@ -283,8 +316,11 @@ void RootBuilder::replace_in_etc(const GeneratedFiles& files) {
 /// Writes behind the mount, which may be read-only. A script is made executable.
 void RootBuilder::add_own_file(const std::string& path, const std::string& text) {
   const Mount& holder = holder_of(view_.plan, path);
-  std::string name = scratch_name(&holder - view_.plan.data());
-  const std::string rest = path.substr(holder.path.size());
+  // In a kept home, the file is mounted on a stand-in, so that it lasts for this run only.
+  const bool stands_in = is_kept(holder);
+  std::string name =
+      stands_in ? add_to_scratch(S_IFREG | 0600) : scratch_name(&holder - view_.plan.data());
+  const std::string rest = stands_in ? "" : path.substr(holder.path.size());
   for (const std::string_view part : sys::split(rest, '/')) {
     ::mkdirat(scratch_.get(), name.c_str(), 0755);
     name.append("/").append(part);
@@ -295,19 +331,21 @@ void RootBuilder::add_own_file(const std::string& path, const std::string& text)
   if (!file && (errno == EISDIR || errno == ENOTDIR)) return;
   if (!file || !sys::write_all(file.get(), text)) sys::fail("write the sandbox's " + path);
   sys::check(::fchmod(file.get(), text.starts_with("#!/") ? 0755 : 0644), "write " + path);
+  if (!stands_in) return;
+  const sys::Fd point = find(path);
+  if (struct stat status = {}; ::fstat(point.get(), &status) != 0 || S_ISDIR(status.st_mode))
+    return;
+  const sys::Fd tree = clone_tree({file.get()}, "show " + path);
+  restrict(tree.get(), holder);
+  attach(tree.get(), {point.get()}, "show " + path);
 }
 
 void RootBuilder::add_git_files() {
   // git saves by renaming, and needs no more than this. Other programs fail, as on the host's file.
   for (const auto& [path, text] : view_.git.files)
     write_new_file(root_.get(), '.' + path, text, 0444);
-  for (const auto& [path, copy] : view_.git.config_copies) {
-    const std::string step = "lead " + path + " to its copy";
-    const std::string name = std::to_string(scratch_entries_++);
-    sys::check(::symlinkat(copy.c_str(), scratch_.get(), name.c_str()), step);
-    const sys::Fd link = sys::open_at(scratch_.get(), name, O_PATH | O_NOFOLLOW);
-    attach(clone_tree({link.get()}, step).get(), {find(path).get()}, step);
-  }
+  for (const auto& [path, copy] : view_.git.config_copies)
+    mount_link(copy, {find(path).get()}, "lead " + path + " to its copy");
 }
 
 void RootBuilder::assemble(const GeneratedFiles& files) {

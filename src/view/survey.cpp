@@ -39,6 +39,11 @@ Survey::Survey(const policy::Defaults& defaults, const policy::Environment& call
   add({.want = Want::kPrivate, .path = home_});
 }
 
+void Survey::look_again() {
+  tracer_ = {};
+  for (const std::string& mount : remote_mounts_) tracer_.stop_at(mount);
+}
+
 std::optional<std::string> Survey::expand(std::string_view pattern) const {
   return policy::expand_default(pattern, home_name_, caller_);
 }

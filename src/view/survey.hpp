@@ -31,6 +31,8 @@ class Survey {
   const std::vector<policy::PathWish>& wishes() const { return wishes_; }
 
   sys::Trace trace(std::string_view path) { return tracer_.trace(path); }
+  /// After cordon itself has changed the host's files.
+  void look_again();
   /// A path of the defaults with its "~" or "$VARIABLE" filled in, if that is set and absolute.
   std::optional<std::string> expand(std::string_view pattern) const;
   /// False for a path of the defaults that is plainly missing. Most lie in HOME and most are, so

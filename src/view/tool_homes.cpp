@@ -5,6 +5,7 @@
 #include "cordon/sys/directory.hpp"
 #include "cordon/sys/file.hpp"
 #include "cordon/sys/split.hpp"
+#include "cordon/view/kept_home.hpp"
 #include "inside.hpp"
 
 namespace cordon::view {
@@ -41,13 +42,17 @@ bool make_tool_homes_writable(Survey& survey, View& view, policy::Environment& i
       const std::string path = lexical_path(found.path, found.rest);
       const policy::Mount& holder = holder_of(view.plan, path);
       if (survey.is_too_wide(path) || survey.distrusted_link(found) != nullptr) continue;
+      if (holder.writable) continue;
+      const std::string kept = ".cache/cordon/" + variable->first;
       if (found.error != 0 || !found.is_directory() || survey.is_under(Want::kHide, path) ||
           survey.is_under(Want::kSecret, path)) {
         // There is nothing to mount on, or nothing to show.
-        if (!holder.writable)
-          variable->second = view.variables[variable->first] = "/tmp/" + variable->first;
-      } else if (!holder.writable) {
+        variable->second = view.variables[variable->first] =
+            view.kept_home ? policy::join(view.home, kept) : "/tmp/" + variable->first;
+      } else {
         survey.grant(Want::kPrivate, found, false);
+        if (view.kept_home)
+          survey.add({Want::kPrivate, path, true, true, view.kept_home->directory(kept, view)});
         if (is_home && is_in_view(view.plan, path)) show_entries(survey, path, holder.owned);
         changed = true;
       }

@@ -16,9 +16,9 @@ namespace {
 constexpr int kMaxDepth = 256;
 
 [[noreturn]] void fail(int error = errno) {
-  throw sys::SetupError("copy the workspace for --workspace discard", sys::error_text(error),
+  throw sys::SetupError("copy files for --workspace discard or --discard", sys::error_text(error),
                         "it can't be overlaid here, so it must fit in memory: raise --memory, "
-                        "or use --workspace ro",
+                        "or share it read-only",
                         error);
 }
 
@@ -59,11 +59,8 @@ void copy_entry(int from, int to, const std::string& name, const Position& paren
     const sys::Fd copy =
         sys::open_at(to, name, directory ? O_RDONLY : O_WRONLY | O_CREAT | O_NOFOLLOW);
     if (!copy) fail();
-    if (directory) copy_directory(source.get(), copy.get(), position);
-    for (ssize_t sent = directory ? 0 : 1; sent > 0;) {
-      sent = ::sendfile(copy.get(), source.get(), nullptr, INT_MAX);
-      if (sent < 0) fail();
-    }
+    if (!directory) return copy_file(source.get(), copy.get());
+    copy_directory(source.get(), copy.get(), position);
     ::fchmod(copy.get(), status.st_mode & ACCESSPERMS);
   }
   const timespec times[] = {status.st_atim, status.st_mtim};
@@ -78,6 +75,18 @@ void copy_directory(int from, int to, const Position& position) {
 }
 
 }  // namespace
+
+void copy_file(int from, int to) {
+  struct stat status = {};
+  if (::fstat(from, &status) != 0) fail(EACCES);
+  for (ssize_t sent = 1; sent > 0;) {
+    sent = ::sendfile(to, from, nullptr, INT_MAX);
+    if (sent < 0) fail();
+  }
+  const timespec times[] = {status.st_atim, status.st_mtim};
+  ::fchmod(to, status.st_mode & ACCESSPERMS);
+  ::futimens(to, times);
+}
 
 void copy_tree(int from, int to, const std::set<std::string>& left_empty) {
   copy_directory(from, to, {left_empty, nullptr, "", 0});

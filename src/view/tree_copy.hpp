@@ -13,4 +13,7 @@ void copy_tree(int from, int to, const std::set<std::string>& left_empty);
 /// The same for only the `chosen` paths, and the directories that lead to them.
 void copy_chosen(int from, int to, const std::set<std::string>& chosen);
 
+/// Copies an open file's content, mode and times. Throws SetupError.
+void copy_file(int from, int to);
+
 }  // namespace cordon::view

@@ -108,7 +108,8 @@ std::optional<std::string> explain_unmapped_file(const View& view) {
   for (const auto& [top, ids] : view.partly_searched) {
     for (const std::string& path : find_unmapped(view, top, ids, kAfterFailure).found) {
       if (view.unmapped.contains(path)) continue;
-      return "--workspace discard can't change " + path +
+      return (top == view.workspace ? "--workspace discard" : "--discard") +
+             (" can't change " + path) +
              " (\"Value too large for defined data type\"): it has another user or group; give it "
              "your own with chown";
     }

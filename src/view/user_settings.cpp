@@ -5,6 +5,7 @@
 #include "cordon/policy/path.hpp"
 #include "cordon/sys/error.hpp"
 #include "cordon/sys/split.hpp"
+#include "cordon/view/kept_home.hpp"
 #include "inside.hpp"
 
 namespace cordon::view {
@@ -118,7 +119,8 @@ void UserSettings::place_file(const File& file, const policy::Environment& insid
                           "; to share the whole file, add " + flag);
     return;
   }
-  if (has_settings) view_.files.emplace(*place, file.carried->text);
+  if (has_settings && view_.files.emplace(*place, file.carried->text).second && view_.kept_home)
+    view_.kept_home->add_settings(*place);
   add_caveats(*file.tool, *file.carried, source, flag, inside);
 }
 

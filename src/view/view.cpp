@@ -1,10 +1,9 @@
 #include "cordon/view/view.hpp"
 
-#include <dirent.h>
-
 #include <algorithm>
 
 #include "callers_tools.hpp"
+#include "conceal.hpp"
 #include "cordon/confine/landlock.hpp"
 #include "cordon/policy/path.hpp"
 #include "cordon/sys/directory.hpp"
@@ -12,6 +11,7 @@
 #include "cordon/sys/split.hpp"
 #include "devices.hpp"
 #include "git_support.hpp"
+#include "home_view.hpp"
 #include "own_directories.hpp"
 #include "programs.hpp"
 #include "survey.hpp"
@@ -27,15 +27,13 @@ using policy::PathGrant;
 using policy::WorkspaceMode;
 using Want = Survey::Want;
 
-/// Each entry of a home directory that is shown beneath a read-only ancestor costs a mount.
-constexpr std::size_t kMaxHomeEntries = 1024;
-
 class ViewPlanner {
  public:
   ViewPlanner(const ViewRequest& request, const confine::Identity& identity)
       : request_(request),
         files_(request.policy.files),
         survey_(request.defaults, request.caller, identity, request.files),
+        concealment_(request, survey_),
         tools_(request, survey_, view_) {}
 
   View plan() {
@@ -45,12 +43,14 @@ class ViewPlanner {
     view_.workspace = files_.directory;
     ::clock_gettime(CLOCK_REALTIME_COARSE, &view_.planned_at);
 
+    add_lasting_home(request_, survey_, view_);
     add_workspace();
     add_grants();
     avoid_remote_mounts();
     add_own_directories(survey_, std::ranges::count(granted_, "/") > 0);
     show_defaults();
     withhold(request_, survey_, view_);
+    show_callers_home(request_, survey_, view_, granted_);
     tools_.add_wishes();
     support_git(request_, survey_, view_);
     if (!files_.programs.empty()) {
@@ -60,6 +60,7 @@ class ViewPlanner {
 
     replan();
     if (tools_.adjust_to_plan()) replan();
+    if (concealment_.hide(view_.plan)) replan();
     if (survey_.identity().keeps_root_uid()) hide_root_only_files();
     if (!confine::Landlock::current().guards_sockets()) hide_host_sockets();
     finish_git_support(request_, survey_, view_);
@@ -70,7 +71,10 @@ class ViewPlanner {
   }
 
  private:
-  void replan() { view_.plan = policy::plan_mounts(survey_.wishes(), files_.programs.empty()); }
+  void replan() {
+    view_.plan =
+        policy::plan_mounts(concealment_.filter(survey_.wishes()), files_.programs.empty());
+  }
 
   static bool is_kernels(const std::string& path) {
     return is_within(path, "/proc") || is_within(path, "/sys") ||
@@ -85,10 +89,14 @@ class ViewPlanner {
                           "run chmod u+rx " + found.path);
   }
 
+  bool is_kept_home(const sys::Trace& found) const {
+    return found.path == survey_.home() && keeps_whole_home(view_);
+  }
+
   void grant(Want want, const sys::Trace& found) {
     if (want != Want::kRead) refuse_if_closed(found);
     const bool shared = std::ranges::count(request_.defaults.shared_trees, found.path) > 0;
-    survey_.grant(want, found, !shared && !is_kernels(found.path));
+    if (!is_kept_home(found)) survey_.grant(want, found, !shared && !is_kernels(found.path));
     granted_.push_back(found.path);
     if (is_kernels(found.path) && is_within(found.path, "/dev")) add_device(want, found.path);
   }
@@ -113,13 +121,15 @@ class ViewPlanner {
     survey_.avoid_remote_mounts(needed);
     view_.scope.remote_mounts = survey_.remote_mounts();
 
-    if (files_.workspace == WorkspaceMode::kDiscard && !too_wide_) {
-      for (const std::string& mount : survey_.remote_mounts()) {
-        if (!is_within(mount, files_.directory)) continue;
-        survey_.add({Want::kRead, mount, true, false, mount});
-        view_.notes.push_back(
-            mount + " is read-only: --workspace discard doesn't copy a FUSE or network mount");
-      }
+    for (const std::string& mount : survey_.remote_mounts()) {
+      const auto holds_it = [&](const std::string& tree) { return is_within(mount, tree); };
+      const bool in_workspace =
+          files_.workspace == WorkspaceMode::kDiscard && !too_wide_ && holds_it(files_.directory);
+      if (!in_workspace && std::ranges::none_of(discarded_, holds_it)) continue;
+      survey_.add({Want::kRead, mount, true, false, mount});
+      view_.notes.push_back(
+          mount + " is read-only: " + (in_workspace ? "--workspace discard" : "--discard") +
+          " doesn't copy a FUSE or network mount");
     }
     if (survey_.identity().switches_ids() && !request_.policy.user) map_other_owners();
   }
@@ -165,11 +175,28 @@ class ViewPlanner {
                                 ", and a sandboxed command could have planted it",
                             "if that is what you mean, name that path itself");
     }
+    if (concealment_.covers(found.path)) {
+      throw sys::SetupError(step, "that directory is cordon's own, and no sandbox may see it",
+                            "leave it out; to use a home, add --home NAME");
+    }
     if (is_within(found.path, "/proc") || found.path == "/dev" ||
         is_within(found.path, "/dev/pts")) {
       throw sys::SetupError(step, "the sandbox has its own", "leave it out, or name one device");
     }
     return found;
+  }
+
+  void discard(const PathGrant& named, const sys::Trace& found) {
+    const bool holds_home = is_within(survey_.home(), found.path);
+    if (is_kernels(found.path) || (!found.is_directory() && !S_ISREG(found.status.st_mode)) ||
+        (holds_home && (found.path != survey_.home() || view_.kept_home))) {
+      throw sys::SetupError("throw away the writes to " + named.path + " (" + named.origin + ")",
+                            holds_home ? "the sandbox has a HOME of its own there"
+                                       : "it is not a plain file or directory",
+                            holds_home ? "name a directory that doesn't hold HOME" : "use --ro");
+    }
+    grant(Want::kDiscard, found);
+    discarded_.push_back(found.path);
   }
 
   void add_grants() {
@@ -182,7 +209,7 @@ class ViewPlanner {
       if (!found) continue;
       grant(Want::kWrite, *found);
       // Naming a source forces a separate mount, whose ids can be mapped for this path's owner.
-      if (survey_.identity().switches_ids() &&
+      if (survey_.identity().switches_ids() && !is_kept_home(*found) &&
           survey_.is_writable(policy::parent_of(found->path)) &&
           found->status.st_uid != survey_.trace(policy::parent_of(found->path)).status.st_uid) {
         survey_.add({Want::kWrite, found->path, found->is_directory(), true, found->path});
@@ -208,49 +235,14 @@ class ViewPlanner {
       survey_.grant(Want::kRead, *found, true);
       view_.sockets.push_back(found->path);
     }
-    for (const auto& [name, source] : request_.home_directories) {
-      survey_.add({Want::kWrite, join(survey_.home(), name), true, true, source});
+    for (const PathGrant& named : files_.discarded) {
+      if (const auto found = locate(named)) discard(named, *found);
     }
   }
 
   void show_defaults() {
     for (const std::string_view pattern : request_.defaults.system) {
       if (const auto path = survey_.expand(pattern)) survey_.show(*path);
-    }
-    if (home_is_beneath(granted_) && !home_is_hidden()) show_home();
-  }
-
-  bool home_is_beneath(const std::vector<std::string>& trees) const {
-    return std::ranges::any_of(trees, [&](const std::string& tree) {
-      return tree != survey_.home() && is_within(survey_.home(), tree);
-    });
-  }
-
-  bool home_is_hidden() {
-    return std::ranges::any_of(files_.hidden, [&](const PathGrant& hidden) {
-      const sys::Trace found = survey_.trace(hidden.path);
-      return found.error == 0 && is_within(survey_.home(), found.path);
-    });
-  }
-
-  /// A grant of an ancestor reaches into the home directory. A read-only one does so entry by
-  /// entry, so that HOME stays a directory that tools can write to.
-  void show_home() {
-    const auto entries = sys::list_directory(survey_.home(), kMaxHomeEntries);
-    if (!entries) return;
-    const bool writable = home_is_beneath(view_.scope.trees);
-    if (writable || entries->size() == kMaxHomeEntries) {
-      return survey_.grant(writable ? Want::kWrite : Want::kRead, survey_.trace(survey_.home()),
-                           true);
-    }
-    for (const sys::DirectoryEntry& entry : *entries) {
-      const std::string path = join(survey_.home(), entry.name);
-      if (entry.type != DT_LNK) {
-        const bool remote = std::ranges::count(survey_.remote_mounts(), path) > 0;
-        survey_.add({Want::kShow, path, entry.type == DT_DIR, !remote});
-      } else if (const sys::Trace found = survey_.trace(path); !found.links.empty()) {
-        survey_.add({Want::kLink, path, false, false, found.links.front().target});
-      }
     }
   }
 
@@ -320,9 +312,11 @@ class ViewPlanner {
   const ViewRequest& request_;
   const policy::FilePolicy& files_;
   Survey survey_;
+  Concealment concealment_;
   View view_;
   CallersTools tools_;
   std::vector<std::string> granted_;
+  std::vector<std::string> discarded_;
   bool too_wide_ = false;
 };
 

@@ -23,6 +23,7 @@ struct User {
 /// inside weighs them, for each repository and branch, as the one outside would.
 struct UserSettings {
   std::string config;                        ///< For ~/.gitconfig.
+  std::string overrides;                     ///< To follow that, in this run.
   std::map<std::string, std::string> files;  ///< What that refers to: path inside, to content.
   std::vector<std::string> directories;      ///< Of the host's, to be shown.
   std::vector<std::string> notes;

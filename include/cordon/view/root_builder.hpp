@@ -43,6 +43,7 @@ class RootBuilder {
     std::string path;
     sys::Fd fd;
     bool to_seal = false;  ///< Read-only once the mount points in it have been made.
+    bool is_kept = false;  ///< Another sandbox may be renaming what lies in it.
   };
 
   sys::Fd make_tree(const policy::Mount& mount, std::size_t index, const Place& place);
@@ -51,6 +52,8 @@ class RootBuilder {
   void place(const policy::Mount& mount, std::size_t index);
   void mount_at(const Place& point, const policy::Mount& mount, std::size_t index);
   sys::Fd find(const std::string& path) const;
+  sys::Fd find_point(const std::string& path);
+  void mount_link(const std::string& target, const Place& point, const std::string& step);
   Place make_point(const policy::Mount& mount);
   void leave_directory();
   void leave_all_but_ancestors_of(const std::string& path);

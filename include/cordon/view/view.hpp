@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <set>
 #include <span>
 #include <string>
@@ -18,6 +19,8 @@
 #include "cordon/view/protected_paths.hpp"
 
 namespace cordon::view {
+
+class KeptHome;
 
 struct ViewRequest {
   const policy::Policy& policy;
@@ -45,9 +48,10 @@ struct Gap {
 /// The files that a command will see.
 struct View {
   policy::MountPlan plan;
-  std::string home;                   ///< As in HOME.
-  std::string real_home;              ///< With links resolved.
-  std::string directory;              ///< Where the command starts.
+  std::string home;                     ///< As in HOME.
+  std::string real_home;                ///< With links resolved.
+  std::shared_ptr<KeptHome> kept_home;  ///< With --home.
+  std::string directory;                ///< Where the command starts.
   std::vector<std::string> sockets;   ///< The host's that it may connect to, or their directories.
   std::vector<std::string> programs;  ///< If not empty, all that it may execute.
   /// A read-only mount doesn't stop writes to a device. True: granted for writing.
