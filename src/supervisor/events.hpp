@@ -15,6 +15,9 @@ std::string note_event(std::chrono::milliseconds time, const std::string& text);
 std::string network_event(std::chrono::milliseconds time, const egress::Attempt& attempt);
 std::string closed_event(std::chrono::milliseconds time, const egress::Attempt& attempt,
                          std::uint64_t bytes_out, std::uint64_t bytes_in);
+std::string rule_event(const RuleChange& change);
+std::string question_event(const Question& question);
+std::string answer_event(std::chrono::milliseconds time, const Question& question);
 std::string end_event(std::chrono::milliseconds time, const Report& report, std::uint64_t lost);
 
 }  // namespace cordon::supervisor

@@ -22,39 +22,14 @@
 #include "cordon/sys/process.hpp"
 #include "cordon/wire/dns.hpp"
 #include "gateway_handover.hpp"
+#include "live_steering.hpp"
+#include "network_plan.hpp"
 
 namespace cordon::supervisor {
 namespace {
 
 using confine::Status;
 using policy::LinkAddresses;
-
-/// Whether a rule shows that the user has real hosts there.
-bool names_public_range(const policy::NetworkPolicy& network) {
-  constexpr int kWholeNetwork = 8;
-  const policy::Prefix range = gateway::public_range();
-  return std::ranges::any_of(network.rules, [&](const policy::Rule& rule) {
-    const auto* block = std::get_if<policy::Prefix>(&rule.host);
-    return rule.grants() && block != nullptr && block->length >= kWholeNetwork &&
-           block->overlaps(range);
-  });
-}
-
-/// The ports that --allow-private names beyond this machine's loopback. Scripts wait for such
-/// services to come up, so there connect() is made to fail while nothing listens.
-std::vector<policy::PortRange> private_service_ports(const policy::NetworkPolicy& network) {
-  constexpr std::size_t kMaxRanges = 256;
-  std::vector<policy::PortRange> ports;
-  for (const policy::Rule& rule : network.rules) {
-    if (rule.kind != policy::RuleKind::kAllowPrivate || rule.is_loopback()) continue;
-    const policy::PortRange range = rule.ports.front();
-    const bool is_named = rule.ports.size() == 1 && range != policy::PortRange{};
-    if (is_named && ports.size() < kMaxRanges && std::ranges::count(ports, range) == 0) {
-      ports.push_back(range);
-    }
-  }
-  return ports;
-}
 
 class NetworkBuilder {
  public:
@@ -63,7 +38,7 @@ class NetworkBuilder {
 
   void leave_caller() {
     sys::die_with_parent();
-    sys::close_all_except({launch_.init, launch_.status, launch_.control});
+    sys::close_all_except({launch_.init, launch_.status, launch_.control, launch_.offer});
   }
 
   void supply_sandbox() { kept_.sandbox_network = netns::supply_network_namespace(launch_.init); }
@@ -87,34 +62,40 @@ class NetworkBuilder {
 
   void steer() {
     const policy::NetworkPolicy& network = launch_.judge.policy();
-    sockets_.has_public_range = !launch_.synthetic_range_is_given && !names_public_range(network);
-    std::vector<policy::Steering> lines = {
-        {.prefix = {addresses_.gateway, 32}, .to_gateway = false}};
-    for (const policy::Steering& line : launch_.judge.steering()) {
-      lines.push_back(line);
-      if (sockets_.has_public_range && line.to_gateway && line.prefix == network.synthetic_range) {
-        lines.push_back({gateway::public_range(), line.ports});
-      }
-    }
+    sockets_.has_public_range = !launch_.synthetic_range_is_given &&
+                                std::ranges::none_of(network.rules, names_public_range);
     netns::Steered steered;
     try {
-      steered = netns::steer_with_tproxy(lines);
+      steered = netns::steer_with_tproxy(tproxy_lines(launch_.judge, sockets_.has_public_range));
       tell(Status::Kind::kProtection, "tproxy");
     } catch (const sys::SetupError&) {
-      steered = netns::steer_with_listeners(lines);
+      steered = netns::steer_with_listeners(listener_lines(launch_.judge));
       tell(Status::Kind::kProtection, "listeners");
       tell(
           Status::Kind::kNote,
           "the kernel has no nftables tproxy, so a blocked connection to an allowed port opens and "
           "is then reset; run `sudo modprobe nft_tproxy` to have it fail at once");
+      if (network.ask) {
+        tell(Status::Kind::kNote,
+             "without tproxy, --ask asks only about ports 22, 80 and 443 and those in the rules");
+      }
     }
     sockets_.transparent = std::move(steered.listeners);
     sockets_.open_ports = std::move(steered.open_ports);
     kept_.netfilter = std::move(steered.netfilter);
   }
 
+  void offer_network() {
+    if (launch_.offer < 0) return;
+    const sys::Fd channel(launch_.offer);
+    const bool tproxy = static_cast<bool>(kept_.netfilter);
+    LiveSteering::offer(channel.get(), {tproxy, sockets_.has_public_range},
+                        kept_.sandbox_network.get(),
+                        tproxy ? sockets_.transparent : std::span<const sys::Fd>());
+  }
+
   void hold_back_syns() {
-    const std::vector<policy::PortRange> ports = private_service_ports(launch_.judge.policy());
+    const std::vector<policy::PortRange> ports = held_ports(launch_.judge.policy());
     if (ports.empty() || !kept_.netfilter) return;
     netns::raise_loopback();
     for (const sys::Fd& listener : sockets_.transparent) netns::hold_back_syns(listener, ports);
@@ -161,6 +142,7 @@ constexpr confine::Step<NetworkBuilder> kSetup[] = {
     {"create the proxy namespace", &NetworkBuilder::enter_own_network},
     {"open its sockets", &NetworkBuilder::listen},
     {"steer connections", &NetworkBuilder::steer},
+    {"offer the network for live changes", &NetworkBuilder::offer_network},
     {"hold back SYNs to private services", &NetworkBuilder::hold_back_syns},
     {"create the link", &NetworkBuilder::link},
     {"execute itself anew", &NetworkBuilder::execute},

@@ -72,11 +72,17 @@ void Journal::sum_up(bool command_failed) {
   }
 }
 
+milliseconds Journal::now() const {
+  return duration_cast<milliseconds>(steady_clock::now() - start_);
+}
+
 void Journal::emit(const std::function<std::string(milliseconds)>& make_event) {
+  const bool is_watched = audience_.is_read && audience_.is_read();
+  if (!events_ && !is_watched) return;
+  const std::string line = make_event(now());
+  if (is_watched) audience_.publish(line);
   if (!events_) return;
-  if (!events_->write(make_event(duration_cast<milliseconds>(steady_clock::now() - start_)))) {
-    ++events_lost_;
-  }
+  if (!events_->write(line)) ++events_lost_;
   if (events_->has_backlog() && on_backlog) on_backlog();
 }
 
@@ -115,7 +121,7 @@ void Journal::started(const std::vector<std::string>& command) {
 }
 
 NetworkEntry* Journal::entry_for(const egress::Attempt& attempt) {
-  const Key key{attempt.destination, attempt.reason};
+  const Destinations::key_type key{attempt.destination, attempt.reason};
   if (const auto known = network_.find(key); known != network_.end()) return &known->second;
   std::size_t& entries = entries_by_verdict_[policy::verdict_of(attempt.reason)];
   if (entries == kMaxEntries) return nullptr;
@@ -141,6 +147,7 @@ void Journal::attempted(const egress::Attempt& attempt) {
   emit([&](milliseconds time) { return network_event(time, attempt); });
   NetworkEntry* entry = entry_for(attempt);
   if (entry == nullptr) ++omitted_;
+  if (entry != nullptr) entry->latest = now();
   const bool is_new = entry != nullptr && entry->count++ == 0;
   const policy::Destination& destination = attempt.destination;
   const policy::Verdict verdict = policy::verdict_of(attempt.reason);
@@ -150,11 +157,14 @@ void Journal::attempted(const egress::Attempt& attempt) {
                   (attempt.delegated ? " (resolved by the proxy)" : " at " + attempt.address));
   }
   const std::string ceiling = ceiling_against_ ? ceiling_against_(destination, attempt.reason) : "";
-  const std::string line = policy::describe(destination, attempt.reason, attempt.detail, ceiling);
+  std::string line = policy::describe(destination, attempt.reason, attempt.detail, ceiling);
   const bool is_refusal = verdict == policy::Verdict::kDenied;
   if (is_refusal) {
     const std::string flag =
         ceiling.empty() ? policy::allowing_flag(destination, attempt.reason) : "";
+    if (const std::string command = command_for(flag); !command.empty()) {
+      line += ", or now with `" + command + '`';
+    }
     const std::string why = " (" + std::string(policy::code_of(attempt.reason)) + ')';
     refusals_.add({destination.text() + (flag.empty() ? why : ""), line, flag});
   }
@@ -179,8 +189,11 @@ void Journal::close(Report& report) {
   on_backlog = nullptr;
   for (auto& [key, entry] : network_) report.network.push_back(std::move(entry));
   report.network_omitted = omitted_;
+  report.changes = std::move(changes_);
+  report.questions = std::move(questions_);
+  report.questions_omitted = questions_omitted_;
   report.gaps.insert(report.gaps.end(), gaps_.begin(), gaps_.end());
-  report.duration = duration_cast<milliseconds>(steady_clock::now() - start_);
+  report.duration = now();
   if (events_) {
     const bool drained = events_->flush(kPatienceAtEnd);
     emit([&](milliseconds time) { return end_event(time, report, events_lost_); });

@@ -20,6 +20,15 @@ namespace cordon::supervisor {
 /// Its memory is bounded, and it never waits for a reader before close().
 class Journal {
  public:
+  using Destinations = std::map<std::pair<policy::Destination, policy::Reason>, NetworkEntry>;
+
+  /// Those who watch a named sandbox.
+  struct Audience {
+    std::string name;
+    std::function<bool()> is_read;
+    std::function<void(std::string_view event)> publish;
+  };
+
   explicit Journal(const RunRequest& request);
 
   /// A line that -q doesn't silence.
@@ -37,6 +46,15 @@ class Journal {
   void attempted(const egress::Attempt& attempt);
   void transferred(const egress::Attempt& attempt, std::uint64_t bytes_out, std::uint64_t bytes_in);
 
+  void changed(const RuleChange& change);
+  void asked(const Question& question);
+  void answered(const Question& question);
+
+  /// Since the start.
+  std::chrono::milliseconds now() const;
+  const Destinations& destinations() const { return network_; }
+  /// From now on events go there too, and refusals name `cordon allow`.
+  void share(Audience audience) { audience_ = std::move(audience); }
   /// The hosts that the command was allowed to connect to.
   std::set<std::string> hosts_reached() const;
 
@@ -56,8 +74,8 @@ class Journal {
   std::function<void()> on_backlog;
 
  private:
-  using Key = std::pair<policy::Destination, policy::Reason>;
-
+  /// The `cordon allow` that does what `flag` would have done, or "".
+  std::string command_for(std::string flag) const;
   NetworkEntry* entry_for(const egress::Attempt& attempt);
   void announce(const std::string& line, bool is_refusal);
   bool screen_is_taken() const { return terminal_ != nullptr && terminal_->is_full_screen(); }
@@ -72,7 +90,12 @@ class Journal {
   LineWriter stderr_;
   std::optional<LineWriter> events_;
   std::uint64_t events_lost_ = 0;
-  std::map<Key, NetworkEntry> network_;
+  Audience audience_;
+  std::vector<RuleChange> changes_;
+  std::vector<Question> questions_;
+  std::uint64_t questions_omitted_ = 0;
+  std::size_t questions_said_ = 0;
+  Destinations network_;
   std::map<policy::Verdict, std::size_t> entries_by_verdict_;
   std::uint64_t omitted_ = 0;
   std::size_t refusals_said_ = 0;

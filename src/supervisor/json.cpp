@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "cordon/config/keys.hpp"
 #include "cordon/supervisor/report.hpp"
 #include "events.hpp"
 
@@ -50,6 +51,28 @@ Json destination_json(const Record& record) {
   return json;
 }
 
+Json change_json(const RuleChange& change) {
+  Json json = {{"timeMs", change.time.count()},
+               {"kind", config::key_of(change.rule.kind)},
+               {"rule", change.rule.text()}};
+  if (!change.rule.grants()) json["ended"] = change.ended;
+  return json;
+}
+
+Json question_json(const Question& question) {
+  constexpr std::string_view kCodes[] = {"allowed", "denied", "refused", "timeout", "ended"};
+  Json json = {{"id", question.id},
+               {"host", policy::host_text(question.destination.host)},
+               {"port", question.destination.port}};
+  if (!question.answer) {
+    json["timeoutMs"] = question.timeout.count();
+  } else {
+    json["count"] = question.count;
+    json["answer"] = kCodes[static_cast<int>(*question.answer)];
+  }
+  return json;
+}
+
 std::string event(std::string_view type, milliseconds time, const Json& fields) {
   Json json = {{"event", type}, {"timeMs", time.count()}};
   json.update(fields);
@@ -74,6 +97,12 @@ std::string to_json(const Report& report) {
     json["network"].push_back(std::move(row));
   }
   json["networkOmitted"] = report.network_omitted;
+  for (const RuleChange& change : report.changes) json["changes"].push_back(change_json(change));
+  for (const Question& question : report.questions) {
+    json["questions"].push_back(question_json(question));
+    json["questions"].back()["timeMs"] = question.time.count();
+  }
+  if (report.questions_omitted > 0) json["questionsOmitted"] = report.questions_omitted;
   json["limits"] = limits_json(report);
   json["usage"] = {{"peakMemoryBytes", report.peak_memory}, {"cpuTimeMs", report.cpu_time.count()}};
   json["protections"] = report.protections;
@@ -102,6 +131,18 @@ std::string closed_event(milliseconds time, const egress::Attempt& attempt, std:
                 {"port", attempt.destination.port},
                 {"bytesOut", bytes_out},
                 {"bytesIn", bytes_in}});
+}
+
+std::string rule_event(const RuleChange& change) {
+  return event("rule", change.time, change_json(change));
+}
+
+std::string question_event(const Question& question) {
+  return event("question", question.time, question_json(question));
+}
+
+std::string answer_event(milliseconds time, const Question& question) {
+  return event("answer", time, question_json(question));
 }
 
 std::string end_event(milliseconds time, const Report& report, std::uint64_t lost) {

@@ -31,6 +31,7 @@ struct Sandbox {
   sys::Fd init_status;
   sys::Fd gateway_status;
   sys::Fd gateway_control;
+  sys::Fd network_offer;  ///< For a named sandbox with a gateway.
   sys::Fd socket_requests;
   sys::Fd scratch;  ///< The tmpfs behind the sandbox's own directories.
   std::optional<sys::Child> gateway;

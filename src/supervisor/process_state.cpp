@@ -58,9 +58,10 @@ init::CallerState take_over_process() {
   return before;
 }
 
-void confine_supervisor() {
+void confine_supervisor(bool steers) {
   confine::keep_only_file_capabilities();
-  confine::load_filter(confine::shipped_filter(confine::ShippedFilter::kSupervisor));
+  using enum confine::ShippedFilter;
+  confine::load_filter(confine::shipped_filter(steers ? kSteeringSupervisor : kSupervisor));
 }
 
 void stop_like_a_job(pid_t target) {

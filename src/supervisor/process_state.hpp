@@ -21,7 +21,8 @@ void require_open_files(std::size_t count);
 init::CallerState take_over_process();
 
 /// Once the children are forked, and before any thread starts: gives up what only a launch needs.
-void confine_supervisor();
+/// One that `steers` a named sandbox can still enter its network namespaces.
+void confine_supervisor(bool steers = false);
 
 /// Sends SIGTSTP to `target` (0: this process's group), and returns once this process has been
 /// continued, with a SIGCONT pending.

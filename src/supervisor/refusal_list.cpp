@@ -37,13 +37,24 @@ void RefusalList::add(Refusal refusal) {
 
 void RefusalList::show_in(sys::Fd file) {
   file_ = std::move(file);
+  if (!empty() || !waiting_.empty()) write_file();
+}
+
+void RefusalList::add_waiting(std::uint64_t id, const std::string& line) {
+  if (waiting_.size() == kMaxListed) return;
+  waiting_.emplace(id, sys::printable(line));
   write_file();
 }
 
+void RefusalList::remove_waiting(std::uint64_t id) {
+  if (waiting_.erase(id) > 0) write_file();
+}
+
 void RefusalList::write_file() const {
-  if (!file_ || empty()) return;
+  if (!file_) return;
   std::string text;
   for (const Refusal& refusal : latest_) text += refusal.line + '\n';
+  for (const auto& [id, line] : waiting_) text += line + '\n';
   // It fails only where the command has filled its own tmpfs. The report is the record.
   const ssize_t written = ::pwrite(file_.get(), text.data(), text.size(), 0);
   std::ignore = ::ftruncate(file_.get(), std::max<ssize_t>(written, 0));

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <deque>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -19,6 +21,9 @@ class RefusalList {
 
   /// One that is listed already moves to the end.
   void add(Refusal refusal);
+  /// The file also shows the first few open questions of --ask, after the refusals.
+  void add_waiting(std::uint64_t id, const std::string& line);
+  void remove_waiting(std::uint64_t id);
   /// From now on `file` holds the lines, the latest last.
   void show_in(sys::Fd file);
 
@@ -30,6 +35,7 @@ class RefusalList {
   void write_file() const;
 
   std::deque<Refusal> latest_;
+  std::map<std::uint64_t, std::string> waiting_;
   sys::Fd file_;
 };
 

@@ -7,9 +7,10 @@ namespace cordon::supervisor {
 /// What the gateway's process starts from. The descriptors are inherited across the fork.
 struct GatewayLaunch {
   const policy::Judge& judge;
-  int init;     ///< Takes kNetwork; brings kEmptyRoot; takes kLinked, and is closed.
-  int status;   ///< To the supervisor: timings, protections, a failure. Closed after set-up.
-  int control;  ///< To the supervisor: wire::control.
+  int init;        ///< Takes kNetwork; brings kEmptyRoot; takes kLinked, and is closed.
+  int status;      ///< To the supervisor: timings, protections, a failure. Closed after set-up.
+  int control;     ///< To the supervisor: wire::control.
+  int offer = -1;  ///< To a named sandbox's supervisor: what it needs to steer anew.
   bool timed;
   bool synthetic_range_is_given = false;  ///< Then every name lies in it.
 };

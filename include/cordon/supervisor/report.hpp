@@ -9,6 +9,7 @@
 
 #include "cordon/limits/limiter.hpp"
 #include "cordon/policy/reason.hpp"
+#include "cordon/supervisor/changes.hpp"
 
 namespace cordon::supervisor {
 
@@ -30,6 +31,7 @@ struct NetworkEntry {
   std::uint64_t count = 0;
   std::uint64_t bytes_out = 0;
   std::uint64_t bytes_in = 0;
+  std::chrono::milliseconds latest{};  ///< The last attempt, from the start of the run.
 };
 
 struct Report {
@@ -42,6 +44,9 @@ struct Report {
   std::chrono::milliseconds duration{};
   std::vector<NetworkEntry> network;
   std::uint64_t network_omitted = 0;  ///< Attempts that didn't fit in `network`.
+  std::vector<RuleChange> changes;
+  std::vector<Question> questions;
+  std::uint64_t questions_omitted = 0;
   limits::AppliedLimits limits;
   std::chrono::milliseconds timeout{};
   std::uint64_t peak_memory = 0;

@@ -36,7 +36,7 @@ Files command_files(const std::string& profile, bool root_caller, bool exec_rest
   return files;
 }
 
-std::vector<sock_filter> compile_file(const std::string& path) {
+policy::SyscallFilter read_filter(const std::string& path) {
   const auto text = sys::read_file(path);
   if (!text) sys::fail("read " + path);
   policy::SyscallFilter filter = config::parse_seccomp_file(*text, path);
@@ -47,6 +47,17 @@ std::vector<sock_filter> compile_file(const std::string& path) {
     for (const std::string& name : entry.names) {
       if (!confine::is_system_call(name)) throw policy::Invalid(path + ": unknown call " + name);
     }
+  }
+  return filter;
+}
+
+/// `name` is a file's, or "A+B" for A with the entries of B added.
+std::vector<sock_filter> compile_file(const std::string& directory, const std::string& name) {
+  const std::size_t plus = name.find('+');
+  policy::SyscallFilter filter = read_filter(directory + "/" + name.substr(0, plus) + ".json");
+  if (plus != std::string::npos) {
+    const auto more = read_filter(directory + "/" + name.substr(plus + 1) + ".json").entries;
+    filter.entries.insert(filter.entries.end(), more.begin(), more.end());
   }
   return confine::compile_filter(filter);
 }
@@ -66,6 +77,8 @@ class SourceWriter {
     write_case("which == ShippedFilter::kGateway", {"gateway"});
     write_case("which == ShippedFilter::kPacHelper", {"pac-helper"});
     write_case("which == ShippedFilter::kSupervisor", {"base", "supervisor", "allowlist"});
+    write_case("which == ShippedFilter::kSteeringSupervisor",
+               {"base", "supervisor", "no-namespaces", "allowlist+enter-network"});
     out_ << "std::abort();\n}\nstd::span<const sock_filter> command_filter("
          << "policy::SeccompPolicy::Kind profile, bool root, bool exec) {\n";
     for (const std::string profile : {"kChromium", "kStrict", "kNone", "kFile"}) {
@@ -85,8 +98,7 @@ class SourceWriter {
   void write_case(const std::string& condition, const Files& files) {
     std::vector<std::vector<sock_filter>> programs;
     for (const std::string& file : files) {
-      if (!compiled_.contains(file))
-        compiled_[file] = compile_file(directory_ + "/" + file + ".json");
+      if (!compiled_.contains(file)) compiled_[file] = compile_file(directory_, file);
       programs.push_back(compiled_[file]);
     }
     out_ << "if (" << condition << ") {\nstatic constexpr sock_filter kProgram[] = {\n";

@@ -1,0 +1,49 @@
+// The Journal's record of a named sandbox's rule changes and questions.
+
+#include "events.hpp"
+#include "journal.hpp"
+
+namespace cordon::supervisor {
+namespace {
+
+constexpr std::size_t kMaxQuestionLines = 20;
+constexpr std::size_t kMaxQuestionsKept = 4096;
+
+}  // namespace
+
+std::string Journal::command_for(std::string flag) const {
+  if (audience_.name.empty() || flag.empty()) return "";
+  const bool is_private = flag.starts_with("--allow-private ");
+  return "cordon allow " + audience_.name + (is_private ? " --private" : "") +
+         flag.substr(flag.find(' '));
+}
+
+void Journal::changed(const RuleChange& change) {
+  changes_.push_back(change);
+  emit([&](std::chrono::milliseconds) { return rule_event(change); });
+  detail("added " + change.rule.flag());
+}
+
+// The line only tells. Nothing that is typed on this terminal, which the command reads and can
+// draw on, answers anything.
+void Journal::asked(const Question& question) {
+  emit([&](std::chrono::milliseconds) { return question_event(question); });
+  const std::string line =
+      question.destination.text() +
+      " waits for an answer; in another terminal, run `cordon watch " + audience_.name + "` or `" +
+      command_for(policy::allowing_flag(question.destination, policy::Reason::kNotListed)) + '`';
+  refusals_.add_waiting(question.id, line);
+  if (verbosity_ == Verbosity::kQuiet || screen_is_taken()) return;
+  if (++questions_said_ <= kMaxQuestionLines) say(line);
+  if (questions_said_ == kMaxQuestionLines) say("further questions are shown only by cordon watch");
+}
+
+void Journal::answered(const Question& question) {
+  emit([&](std::chrono::milliseconds time) { return answer_event(time, question); });
+  refusals_.remove_waiting(question.id);
+  // An answer that became a rule is among the changes too, so a flood hides none of those.
+  if (questions_.size() < kMaxQuestionsKept) return questions_.push_back(question);
+  ++questions_omitted_;
+}
+
+}  // namespace cordon::supervisor
