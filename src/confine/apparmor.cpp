@@ -43,6 +43,7 @@ std::string apparmor_profile() {
   }
   std::string profile(kShipped);
   replace(profile, "profile cordon @", "profile " + apparmor_profile_name() + " @");
+  replace(profile, "-> cordon//", "-> " + apparmor_profile_name() + "//");
   replace(profile, "/usr/{,local/}bin/cordon", '"' + path + '"');
   return profile;
 }
