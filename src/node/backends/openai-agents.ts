@@ -1,0 +1,91 @@
+// `cordon-sandbox/openai-agents`: a sandbox client for the npm package @openai/agents.
+
+import { realpath } from 'node:fs/promises';
+
+import {
+  cloneManifest,
+  Manifest,
+  normalizeSandboxClientCreateArgs,
+  type SandboxClient,
+  type SandboxClientCreateArgs,
+  type SandboxSessionState,
+} from '@openai/agents/sandbox';
+
+import { Sandbox, type SandboxOptions } from '../index.js';
+import { checkSupported, materialize, unsupported } from './openai-manifest.js';
+import { CordonSandboxSession } from './openai-session.js';
+
+export { CordonSandboxSession };
+
+interface Options extends SandboxOptions {
+  /** For a command that names none. `/bin/bash` by default. */
+  defaultShell?: string;
+  /** Ports inside, for `resolveExposedPort`. */
+  exposedPorts?: readonly number[];
+}
+
+/** As a mapped type, it fits the framework's `Record<string, unknown>`. */
+export type CordonSandboxClientOptions = { [Key in keyof Options]: Options[Key] };
+
+/** Stands in for the default root, `/workspace`, which a sandbox has no right to make. */
+const PRIVATE_ROOT = '/tmp/workspace';
+
+async function rootOf({ root }: Manifest, cwd?: string): Promise<string> {
+  const isDefault = root === new Manifest().root;
+  if (!isDefault) return root;
+  return cwd === undefined ? PRIVATE_ROOT : realpath(cwd);
+}
+
+/** Gives each session a sandbox. Without `cwd`, its workspace is private and ends with it. */
+export class CordonSandboxClient implements SandboxClient<CordonSandboxClientOptions> {
+  readonly backendId = 'cordon';
+  readonly supportsDefaultOptions = true;
+
+  constructor(private readonly options: CordonSandboxClientOptions = {}) {}
+
+  async create(
+    args?: SandboxClientCreateArgs<CordonSandboxClientOptions> | Manifest,
+    manifestOptions?: CordonSandboxClientOptions,
+  ): Promise<CordonSandboxSession> {
+    const given = normalizeSandboxClientCreateArgs(args, manifestOptions);
+    const merged = { ...this.options, ...given.options };
+    const { defaultShell = '/bin/bash', exposedPorts = [], ...options } = merged;
+    checkSupported(given.manifest);
+    if (given.snapshot && given.snapshot.type !== 'noop') {
+      throw unsupported('snapshots', 'use cwd, or persistWorkspace()');
+    }
+    const manifest = Object.assign(cloneManifest(given.manifest), {
+      root: await rootOf(given.manifest, options.cwd),
+    });
+    const environment = await manifest.resolveEnvironment();
+    const granted = (readOnly: boolean): string[] =>
+      manifest.extraPathGrants.filter((it) => it.readOnly === readOnly).map(({ path }) => path);
+
+    const sandbox = await Sandbox.start({
+      ...options,
+      workspace: options.workspace ?? (options.cwd === undefined ? 'none' : undefined),
+      readablePaths: [options.readablePaths ?? [], granted(true)].flat(),
+      writablePaths: [options.writablePaths ?? [], granted(false)].flat(),
+      publish: [options.publish ?? [], exposedPorts.map((port) => `0:${String(port)}`)].flat(),
+    });
+    try {
+      await sandbox.mkdir(manifest.root);
+      await materialize(sandbox, manifest);
+    } catch (error) {
+      await sandbox.stop();
+      throw error;
+    }
+    const state = { manifest, environment, sandboxName: sandbox.name };
+    return new CordonSandboxSession(sandbox, state, defaultShell);
+  }
+
+  /** With this, a run that waits for an approval keeps its sandbox. */
+  serializeSessionState(state: SandboxSessionState): Promise<Record<string, unknown>> {
+    return Promise.resolve({ sandboxName: state.sandboxName });
+  }
+
+  /** A finished run's sandbox is gone. */
+  canPersistOwnedSessionState(): boolean {
+    return false;
+  }
+}
