@@ -1,0 +1,248 @@
+"""Every call on a sandbox, written once. _api.py offers them with and without asyncio."""
+
+import builtins
+import contextlib
+import json
+import os
+import stat
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from ._command import OUTPUT_SIZE, Command, CommandLine, Terminal, exec_request, milliseconds
+from ._connection import Address, Connection, Text, wire_text
+from ._errors import ConflictError, SandboxEndedError, SandboxError, file_error
+from ._events import answer_questions
+from ._launch import find, launch, run_cordon
+from ._results import Applied, Change, Diff, ExecResult, FileEntry, Message, record
+from ._settings import OnAsk, Settings, each
+from ._waiting import Waiter
+
+FILE_SIZE = 256 * 1024 * 1024
+FILE_TIMEOUT = 60.0
+_EXIT_CONFLICT = 1
+_TYPES: dict[int, Literal["file", "directory", "link"]] = {
+    stat.S_IFREG: "file",
+    stat.S_IFDIR: "directory",
+    stat.S_IFLNK: "link",
+}
+
+Paths = Sequence[Text] | None
+
+
+def _entry(text: bytes, name: str | None = None) -> FileEntry:
+    octal, size, modified, listed_name = text.split(b" ", 3)
+    mode = int(octal, 8)
+    kind: Literal["file", "directory", "link", "other"] = _TYPES.get(stat.S_IFMT(mode), "other")
+    name = os.fsdecode(listed_name) if name is None else name
+    return FileEntry(name, kind, int(size), stat.S_IMODE(mode), int(modified))
+
+
+def _changes(messages: list[Message]) -> list[Change]:
+    return [record(Change, message) for message in messages]
+
+
+class Client:
+    def __init__(self, listed: Message, address: Address) -> None:
+        self.listed = listed
+        self.address = address
+        self._questions: Connection | None = None
+
+    @classmethod
+    async def start(cls, waiter: Waiter, settings: Settings) -> "Client":
+        listed, lifeline = await launch(waiter, settings)
+        address = Address(listed["name"], listed["socket"], waiter, lifeline)
+        return await cls(listed, address)._answer_with(settings.on_ask)
+
+    @classmethod
+    async def connect(cls, waiter: Waiter, name: str, on_ask: OnAsk | None) -> "Client":
+        listed = await find(waiter, name)
+        return await cls(listed, Address(name, listed["socket"], waiter))._answer_with(on_ask)
+
+    async def exec(
+        self,
+        command: CommandLine,
+        *,
+        input: str | bytes | None = None,
+        cwd: Text | None = None,
+        env: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+        pty: Terminal = False,
+        merge_output: bool = False,
+        max_output_size: int = OUTPUT_SIZE,
+    ) -> ExecResult:
+        """Runs a command and collects its output. A string runs in /bin/sh.
+
+        The time-out ends the command and all that it started. `max_output_size` bytes of each
+        stream are kept. `pty` is True, or (rows, columns).
+        """
+        # A terminal can't be left out as standard input, so its input is ended instead.
+        input = b"" if input is None and pty else input
+        request = exec_request(command, cwd, env, timeout, pty, merge_output, input is not None)
+        return await Command(self.address, request).run(input, max_output_size)
+
+    async def spawn(
+        self,
+        command: CommandLine,
+        *,
+        cwd: Text | None = None,
+        env: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+        pty: Terminal = False,
+        merge_output: bool = False,
+    ) -> Command:
+        """Starts a command, and streams its input and output."""
+        request = exec_request(command, cwd, env, timeout, pty, merge_output, has_input=True)
+        started = Command(self.address, request)
+        await started.begin()
+        return started
+
+    async def read_file(
+        self, path: Text, *, max_size: int = FILE_SIZE, timeout: float | None = FILE_TIMEOUT
+    ) -> bytes:
+        """Reads a regular file. Each path is the sandbox's own, as a command would spell it."""
+        return await self._file_call("read", path, timeout, max_size)
+
+    async def write_file(
+        self,
+        path: Text,
+        data: str | bytes,
+        *,
+        mode: int | None = None,
+        timeout: float | None = FILE_TIMEOUT,
+    ) -> None:
+        """Makes or replaces a regular file, and makes the directories above it."""
+        # What is no data must fail before the file is emptied.
+        raw = data.encode() if isinstance(data, str) else data
+        memoryview(raw).cast("B")
+        await self._file_call("write", path, timeout, mode, raw)
+
+    async def list(
+        self, path: Text = ".", *, timeout: float | None = FILE_TIMEOUT
+    ) -> builtins.list[FileEntry]:
+        """A directory's entries, by name. A link is listed as a link."""
+        records = await self._file_call("list", path, timeout)
+        return sorted(map(_entry, records.split(b"\0")[:-1]), key=lambda entry: entry.name)
+
+    async def stat(self, path: Text, *, timeout: float | None = FILE_TIMEOUT) -> FileEntry:
+        """Describes what a path leads to."""
+        return _entry(await self._file_call("stat", path, timeout), os.fspath(path))
+
+    async def mkdir(
+        self, path: Text, *, mode: int | None = None, timeout: float | None = FILE_TIMEOUT
+    ) -> None:
+        """Makes a directory and those above it, unless they exist."""
+        await self._file_call("mkdir", path, timeout, mode)
+
+    async def remove(self, path: Text, *, timeout: float | None = FILE_TIMEOUT) -> None:
+        """Removes a file, a link or an empty directory."""
+        await self._file_call("remove", path, timeout)
+
+    async def allow(self, rules: str | Sequence[str], *, private: bool = False) -> None:
+        """Returns once the rules are in force. `private` is --allow-private."""
+        await self.address.ask({"request": "allow", "rules": each(rules), "private": private})
+
+    async def deny(self, rules: str | Sequence[str]) -> None:
+        """Refuses destinations, and ends the open connections to them."""
+        await self.address.ask({"request": "deny", "rules": each(rules)})
+
+    async def diff(self, paths: Paths = None) -> Diff:
+        """The changes that wait in the draft of workspace="review". It works after stop too."""
+        draft = self._draft(paths)
+        changes = json.loads(await self._cordon("diff", "--json", *draft))["changes"]
+        return Diff(_changes(changes), await self._cordon("diff", *draft))
+
+    async def apply(self, paths: Paths = None, *, protected: bool = False) -> Applied:
+        """Stops the sandbox, and writes the draft's changes to the host."""
+        draft = ["--protected"] * protected + self._draft(paths)
+        await self.stop()
+        answer = json.loads(await self._cordon("apply", "--json", *draft))
+        if conflicts := ", ".join(repr(change["path"]) for change in answer["conflicts"]):
+            raise ConflictError(f"nothing was applied, since the host changed {conflicts} too")
+        return Applied(_changes(answer["applied"]), _changes(answer["held"]))
+
+    async def discard(self, paths: Paths = None) -> builtins.list[Change]:
+        """Stops the sandbox, and drops the draft's changes."""
+        draft = self._draft(paths)
+        await self.stop()
+        return _changes(json.loads(await self._cordon("discard", "--json", *draft))["discarded"])
+
+    async def stop(self) -> None:
+        """Ends every process in the sandbox, and returns when they are gone."""
+        try:
+            with contextlib.closing(Connection(self.address, {"request": "stop"})) as connection:
+                while True:
+                    await connection.receive()
+        except SandboxEndedError:
+            pass
+        finally:
+            self._release()
+
+    async def close(self) -> None:
+        """Stops a sandbox that is tied to this process. Any other is left running."""
+        if self.address.lifeline is None:
+            if self._questions:
+                self._questions.close()
+        elif self.address.lifeline.fileno() >= 0:  # A forked child has closed its copy.
+            await self.stop()
+
+    def _release(self) -> None:
+        self.address.stopped = True
+        for channel in self._questions, self.address.lifeline:
+            if channel:
+                channel.close()
+
+    async def _answer_with(self, on_ask: OnAsk | None) -> "Client":
+        try:
+            self._questions = await answer_questions(self.address, on_ask) if on_ask else None
+        except BaseException:
+            self._release()
+            raise
+        return self
+
+    async def _file_call(
+        self,
+        call: str,
+        path: Text,
+        timeout: float | None,
+        number: int | None = None,
+        input: bytes | None = None,
+    ) -> bytes:
+        request = {
+            "request": "exec",
+            "builtin": True,
+            "command": [call, wire_text(path), *each(number)],
+            "timeoutMs": milliseconds(timeout),
+            "stdin": "null" if input is None else "pipe",
+        }
+        # However small the limit, an error's name must fit.
+        limit = max(number or 0, 64) if call == "read" else FILE_SIZE
+        result = await Command(self.address, request).run(input, limit, decode=False)
+        if result.success and not result.truncated:
+            return result.stdout_bytes
+        unreported = "ETIMEDOUT" if result.timed_out else "EFBIG" if result.truncated else "EINTR"
+        raise file_error(
+            result.stderr_bytes.decode(errors="replace") or unreported, os.fspath(path)
+        )
+
+    def _draft(self, paths: Paths) -> builtins.list[str]:
+        """A draft outlives its sandbox, so it is reached through cordon's commands."""
+        if not self.listed.get("draft"):
+            raise SandboxError(
+                f"{self.address.name} has no draft; start it with workspace='review'"
+            )
+        # To cordon, no path means every path.
+        if paths is not None and not each(paths):
+            raise ValueError("paths is empty; name a path, or leave it out")
+        return [
+            "-C",
+            self.listed["workspace"],
+            f"--draft={self.listed['draft']}",
+            "--",
+            *each(paths),
+        ]
+
+    async def _cordon(self, *arguments: str) -> str:
+        finished = await run_cordon(self.address.waiter, arguments)
+        if finished.status == 0 or (finished.status == _EXIT_CONFLICT and finished.stdout):
+            return finished.stdout
+        raise SandboxError(finished.reason)

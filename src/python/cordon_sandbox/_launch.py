@@ -1,0 +1,163 @@
+"""Runs cordon's own commands."""
+
+import contextlib
+import functools
+import json
+import os
+import socket
+import subprocess
+import weakref
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ._errors import SandboxError, SandboxNotFoundError, StartError
+from ._results import Message
+from ._settings import Settings, flags_of, reworded
+from ._waiting import Waiter
+
+_lifelines: "weakref.WeakSet[socket.socket]" = weakref.WeakSet()
+
+
+def _drop_lifelines() -> None:
+    """A worker that multiprocessing forks must not keep its parent's sandboxes alive."""
+    for lifeline in list(_lifelines):
+        lifeline.close()
+
+
+os.register_at_fork(after_in_child=_drop_lifelines)
+
+
+@functools.cache
+def _bundled_binary() -> Path | None:
+    from importlib import metadata
+
+    site = Path(__file__).parent.parent
+    # The installer's record says where scripts went, except under `pip install --target`.
+    recorded = [
+        site / file
+        for package in metadata.distributions(name="cordon-sandbox", path=[str(site)])
+        for file in package.files or []
+        if file.name == "cordon"
+    ]
+    return next((path for path in [site / "bin/cordon", *recorded] if path.is_file()), None)
+
+
+def find_binary() -> Path:
+    binary = os.environ.get("CORDON_BIN") or _bundled_binary()
+    if binary and os.path.isfile(binary) and os.access(binary, os.X_OK):
+        return Path(binary).resolve()
+    raise StartError(
+        f"cannot run {binary or 'cordon'}; reinstall cordon-sandbox, "
+        "or set CORDON_BIN to the path of a cordon binary"
+    )
+
+
+class Finished(NamedTuple):
+    status: int
+    stdout: str
+    stderr: str
+
+    @property
+    def reason(self) -> str:
+        silence = f"cordon ended ({self.status}) without a reason; run `cordon doctor`"
+        return reworded(self.stderr) or silence
+
+
+async def run_cordon(
+    waiter: Waiter,
+    arguments: Sequence[str],
+    *,
+    env: Mapping[str, str] | None = None,
+    passed: Sequence[socket.socket] = (),
+    feed: tuple[socket.socket, bytes] | None = None,
+) -> Finished:
+    """cordon inherits `passed`, which are then closed here. `feed` is sent to it."""
+    with subprocess.Popen(
+        [find_binary(), *arguments],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        env=env,
+        pass_fds=[end.fileno() for end in passed],
+    ) as child:
+        assert child.stdout and child.stderr
+        for end in passed:
+            end.close()
+        try:
+            if feed:
+                await _send_all(waiter, *feed)
+            stdout, stderr = await _read_all(waiter, child.stdout.fileno(), child.stderr.fileno())
+        except BaseException:
+            child.terminate()
+            raise
+    return Finished(child.returncode, os.fsdecode(stdout), stderr.decode(errors="replace"))
+
+
+async def _send_all(waiter: Waiter, channel: socket.socket, data: bytes) -> None:
+    # If cordon fails before it has read this, it says why.
+    with channel, contextlib.suppress(ConnectionError):
+        channel.setblocking(False)
+        while data:
+            await waiter.wait([], [channel.fileno()])
+            data = data[channel.send(data, socket.MSG_NOSIGNAL) :]
+
+
+async def _read_all(waiter: Waiter, *pipes: int) -> list[bytes]:
+    contents = {fd: bytearray() for fd in pipes}
+    unfinished = list(pipes)
+    for fd in pipes:
+        os.set_blocking(fd, False)
+    while unfinished:
+        await waiter.wait(unfinished)
+        for fd in list(unfinished):
+            with contextlib.suppress(BlockingIOError):
+                contents[fd] += (data := os.read(fd, 1 << 16))
+                if not data:
+                    unfinished.remove(fd)
+    return [bytes(content) for content in contents.values()]
+
+
+async def launch(waiter: Waiter, settings: Settings) -> tuple[Message, socket.socket | None]:
+    """Returns what cordon says of the new sandbox, and its lifeline."""
+    name = settings.name or f"sdk-{os.urandom(8).hex()}"
+    if name.startswith("-"):
+        raise ValueError("name must not begin with '-'")
+    arguments = ["start", name, "--json", *flags_of(settings, find_binary())]
+    passed: list[socket.socket] = []
+    with contextlib.ExitStack() as on_failure:
+
+        def channel(flag: str) -> socket.socket:
+            ours, theirs = (on_failure.enter_context(end) for end in socket.socketpair())
+            passed.append(theirs)
+            arguments.append(f"{flag}{theirs.fileno()}")
+            return ours
+
+        lifeline = None if settings.detached else channel("--lifeline=")
+        if lifeline:
+            lifeline.setblocking(False)
+            _lifelines.add(lifeline)
+        feed = None
+        # Other users could read an argument list, and an LD_PRELOAD must not act on cordon itself.
+        if settings.env:
+            profile = json.dumps({"version": 1, "env": {"set": dict(settings.env)}})
+            feed = channel("--profile=/dev/fd/"), profile.encode()
+        env = {**os.environ, **settings.secret_values} if settings.secret_values else None
+
+        finished = await run_cordon(waiter, arguments, env=env, passed=passed, feed=feed)
+        if finished.status != 0 or not finished.stdout:
+            raise StartError(finished.reason)
+        on_failure.pop_all()
+    notes = reworded(finished.stderr).splitlines()
+    return {**json.loads(finished.stdout), "notes": notes}, lifeline
+
+
+async def find(waiter: Waiter, name: str) -> Message:
+    finished = await run_cordon(waiter, ["ps", "--json"])
+    if finished.status != 0:
+        raise SandboxError(finished.reason)
+    running: list[Message] = json.loads(finished.stdout)
+    for listed in running:
+        if listed["name"] == name:
+            return listed
+    raise SandboxNotFoundError(f"no sandbox is named {name!r}")

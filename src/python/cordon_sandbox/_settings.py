@@ -1,0 +1,134 @@
+"""A sandbox's options, and their flags. What they mean is for cordon to decide."""
+
+import os
+import re
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from ._command import milliseconds
+from ._connection import Text
+from ._results import Question
+
+OnAsk = Callable[[Question], bool | Awaitable[bool]]
+
+_FLAGS = {
+    "workspace": "--workspace",
+    "draft": "--draft",
+    "home": "--home",
+    "readable_paths": "--ro",
+    "writable_paths": "--rw",
+    "blocked_paths": "--hide",
+    "allowed_commands": "--exec",
+    "network": "--net",
+    "allowed_hosts": "--allow",
+    "allowed_private_hosts": "--allow-private",
+    "denied_hosts": "--deny",
+    "secrets": "--secret",
+    "publish": "--publish",
+    "ask_timeout": "--ask-timeout",
+    "pass_env": "--env",
+    "memory": "--memory",
+    "cpus": "--cpus",
+    "pids": "--pids",
+    "timeout": "--timeout",
+    "idle_timeout": "--idle-timeout",
+    "profile": "--profile",
+    "ceiling": "--ceiling",
+}
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Settings:
+    """Each is a flag of `cordon start`. Times are in seconds."""
+
+    name: str = ""
+    """For connect() and the `cordon` commands. Random by default."""
+    detached: bool = False
+    """Outlive this process."""
+    cwd: Text | None = None
+    """The workspace; the current directory by default."""
+    workspace: Literal["rw", "ro", "review", "discard", "none"] | None = None
+    draft: str | None = None
+    """The draft that takes the workspace's changes. Implies workspace="review"."""
+    home: str | None = None
+    """The name of a private home that is kept between sandboxes."""
+    readable_paths: Sequence[Text] = ()
+    writable_paths: Sequence[Text] = ()
+    blocked_paths: Sequence[Text] = ()
+    allowed_commands: Sequence[Text] | None = None
+    """The only programs that can start."""
+
+    network: Literal["allowlist", "public", "none", "host"] | None = None
+    allowed_hosts: Sequence[str] = ()
+    allowed_private_hosts: Sequence[str] = ()
+    denied_hosts: Sequence[str] = ()
+    secrets: Sequence[str] = ()
+    """NAME@RULE: a placeholder inside, and the value of your variable NAME in those requests."""
+    secret_values: Mapping[str, str] | None = None
+    """Values for `secrets`, in place of your own variables."""
+    publish: Sequence[str] = ()
+    on_ask: OnAsk | None = None
+    """Decides on each unlisted destination. Anything but True, an exception too, refuses it."""
+    ask_timeout: float | None = None
+
+    env: Mapping[str, str] | None = None
+    pass_env: Sequence[str] = ()
+    """Names of your variables to pass in."""
+    memory: int | str | None = None
+    """Bytes, or a size such as "512m"."""
+    cpus: float | None = None
+    pids: int | None = None
+    best_effort_limits: bool = False
+    """Where there is no cgroup to enforce a limit, use weaker means instead of failing."""
+    timeout: float | None = None
+    """Ends the whole sandbox."""
+    idle_timeout: float | None = None
+    """Ends the sandbox once it has run no command for this long."""
+    profile: Text | Sequence[Text] = ()
+    ceiling: Text | None = None
+    flags: Sequence[str] = ()
+    """Any other flags of `cordon start`."""
+
+
+def each(value: object) -> list[str]:
+    """A lone string is one value, and not a sequence of letters."""
+    if value is None:
+        return []
+    values = [value] if isinstance(value, str | bytes) or not isinstance(value, Iterable) else value
+    return [os.fsdecode(it) if isinstance(it, bytes | os.PathLike) else str(it) for it in values]
+
+
+def flags_of(settings: Settings, binary: Path) -> Iterator[str]:
+    if settings.allowed_commands is not None and not settings.allowed_commands:
+        raise ValueError("allowed_commands is empty; name a program, or leave it out")
+    for name, flag in _FLAGS.items():
+        value = getattr(settings, name)
+        if name.endswith("timeout") and value is not None:
+            value = f"{milliseconds(value)}ms"
+        yield from (f"{flag}={one}" for one in each(value))
+    if settings.best_effort_limits:
+        yield "--limits=best-effort"
+    if settings.on_ask:
+        yield "--ask"
+    if settings.cwd is not None:
+        yield from ("-C", os.fspath(settings.cwd))
+
+    # In the workspace's venv, one sandbox could replace the binary that confines the next.
+    cwd = Path(settings.cwd or ".")
+    writable = [cwd / os.path.expanduser(path) for path in each(settings.writable_paths)]
+    shared = [] if settings.workspace == "none" else [cwd]
+    if any(binary.is_relative_to(os.path.realpath(path)) for path in shared + writable):
+        yield f"--ro={binary}"
+    yield from each(settings.flags)
+
+
+def reworded(message: str) -> str:
+    """cordon's lines, with the names of options in place of its flags."""
+    names = {flag: name for name, flag in _FLAGS.items()}
+    message = re.sub(r"(?m)^cordon: ", "", message).strip()
+    message = message.replace("--limits best-effort", "best_effort_limits")
+    message = message.replace("work in -C ", "work in cwd ")
+    message = re.sub(r"/dev/fd/\d+:\d+:\d+: env\.set", "env", message)
+    return re.sub(r"(?<![^\s(])--[a-z-]+(?![\w=])", lambda it: names.get(it[0], it[0]), message)
