@@ -202,6 +202,7 @@ sys::Fd RootBuilder::make_discarded(const Mount& mount, std::size_t index) {
                       {"userxattr", ""}},
                      0, step);
   } catch (const sys::SetupError&) {
+    add_to_scratch(S_IFREG, scratch_name(index) + kCopyMark);
     copy_tree(lower.get(), upper.get(), paths_in(mount.source, view_.scope.remote_mounts));
     return clone_tree({upper.get()}, step);
   }

@@ -10,6 +10,7 @@
 #include "cordon/sys/error.hpp"
 #include "cordon/sys/split.hpp"
 #include "devices.hpp"
+#include "drafts.hpp"
 #include "git_support.hpp"
 #include "home_view.hpp"
 #include "own_directories.hpp"
@@ -53,6 +54,7 @@ class ViewPlanner {
     show_callers_home(request_, survey_, view_, granted_);
     tools_.add_wishes();
     support_git(request_, survey_, view_);
+    support_drafts(request_, survey_, view_);
     if (!files_.programs.empty()) {
       view_.programs =
           allow_programs(survey_, files_.programs, tools_.search_path(), files_.directory);
@@ -72,8 +74,8 @@ class ViewPlanner {
 
  private:
   void replan() {
-    view_.plan =
-        policy::plan_mounts(concealment_.filter(survey_.wishes()), files_.programs.empty());
+    view_.plan = policy::plan_mounts(
+        concealment_.filter(wishes_with_drafts(request_, survey_, view_)), files_.programs.empty());
   }
 
   static bool is_kernels(const std::string& path) {
@@ -123,20 +125,22 @@ class ViewPlanner {
 
     for (const std::string& mount : survey_.remote_mounts()) {
       const auto holds_it = [&](const std::string& tree) { return is_within(mount, tree); };
-      const bool in_workspace =
-          files_.workspace == WorkspaceMode::kDiscard && !too_wide_ && holds_it(files_.directory);
+      const bool is_copied =
+          files_.workspace == WorkspaceMode::kDiscard || !request_.drafts.empty();
+      const bool in_workspace = is_copied && !too_wide_ && holds_it(files_.directory);
       if (!in_workspace && std::ranges::none_of(discarded_, holds_it)) continue;
       survey_.add({Want::kRead, mount, true, false, mount});
-      view_.notes.push_back(
-          mount + " is read-only: " + (in_workspace ? "--workspace discard" : "--discard") +
-          " doesn't copy a FUSE or network mount");
+      const char* mode = request_.drafts.empty() ? "--workspace discard" : "--workspace review";
+      view_.notes.push_back(mount + " is read-only: " + (in_workspace ? mode : "--discard") +
+                            " doesn't copy a FUSE or network mount");
     }
     if (survey_.identity().switches_ids() && !request_.policy.user) map_other_owners();
   }
 
   /// For root: a mount's ids are mapped for one owner, so each other owner needs a mount.
   void map_other_owners() {
-    if (files_.workspace != WorkspaceMode::kReadWrite || too_wide_) return;
+    if ((files_.workspace != WorkspaceMode::kReadWrite && request_.drafts.empty()) || too_wide_)
+      return;
     for (const std::string& path : find_changes_of_owner(survey_, files_.directory))
       survey_.add({Want::kRemap, path});
   }
@@ -148,13 +152,14 @@ class ViewPlanner {
     survey_.add_writable(directory);
     if (files_.workspace == WorkspaceMode::kNone) return;
 
-    const Want want = files_.workspace == WorkspaceMode::kReadWrite  ? Want::kWrite
-                      : files_.workspace == WorkspaceMode::kReadOnly ? Want::kRead
-                                                                     : Want::kDiscard;
+    const bool keeps_writes = files_.workspace == WorkspaceMode::kReadWrite;
+    const Want want = keeps_writes || request_.drafts.contains(directory) ? Want::kWrite
+                      : files_.workspace == WorkspaceMode::kReadOnly      ? Want::kRead
+                                                                          : Want::kDiscard;
     grant(want, locate({directory, "the workspace"}).value());
     const std::optional<std::string>& git = files_.repository;
     if (git) grant(want, locate({*git, "the repository"}).value());
-    if (want != Want::kWrite) return;
+    if (!keeps_writes) return;
     view_.scope.trees.push_back(directory);
     if (git) {
       survey_.add_writable(*git);
@@ -206,7 +211,7 @@ class ViewPlanner {
     }
     for (const PathGrant& named : files_.read_write) {
       const std::optional<sys::Trace> found = locate(named);
-      if (!found) continue;
+      if (!found || request_.drafts.contains(found->path)) continue;
       grant(Want::kWrite, *found);
       // Naming a source forces a separate mount, whose ids can be mapped for this path's owner.
       if (survey_.identity().switches_ids() && !is_kept_home(*found) &&

@@ -61,8 +61,7 @@ void withhold_defaults(Survey& survey) {
 }
 
 void protect_what_the_host_runs(Survey& survey, View& view) {
-  for (const char* pattern : {"/etc/gitconfig", "~/.gitconfig", "~/.config/git/config",
-                              "$XDG_CONFIG_HOME/git/config", "$GIT_CONFIG_GLOBAL"}) {
+  for (const char* pattern : kGlobalGitConfigs) {
     if (auto path = survey.expand(pattern)) view.scope.git_configs.push_back(std::move(*path));
   }
   view.protected_paths = find_protected_paths(survey.defaults(), view.scope);

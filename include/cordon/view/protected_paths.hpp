@@ -8,6 +8,10 @@
 
 namespace cordon::view {
 
+inline constexpr const char* kGlobalGitConfigs[] = {
+    "/etc/gitconfig", "~/.gitconfig", "~/.config/git/config", "$XDG_CONFIG_HOME/git/config",
+    "$GIT_CONFIG_GLOBAL"};
+
 /// Where to look for files that the host runs later.
 struct ProtectedScope {
   std::string home;

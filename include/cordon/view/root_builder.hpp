@@ -15,6 +15,9 @@ namespace cordon::view {
 /// Where the scratch file system keeps what is written to `path`, if it does.
 std::optional<std::string> scratch_path(const policy::MountPlan& plan, const std::string& path);
 
+/// Added to that name of a discarded tree, this names a file if the tree is a copy, not an overlay.
+inline constexpr const char* kCopyMark = ".copy";
+
 /// Carries out a view's mount plan, in init's own mount namespace. Call the methods in order.
 class RootBuilder {
  public:

@@ -30,6 +30,8 @@ struct ViewRequest {
   const std::vector<std::string>& guarded_files;
   const std::map<std::string, std::string>& home_directories;
   std::span<const std::string> command;
+  /// For --workspace review: the host's trees, each with the copy to show in its place.
+  std::map<std::string, std::string> drafts;
 };
 
 /// A file of the host's with a mount of its own, which doesn't follow a new file of that name.
