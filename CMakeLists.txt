@@ -39,7 +39,8 @@ cordon_module(upstream cordon_io cordon_hostfs cordon_confine)
 cordon_module(publish cordon_io)
 cordon_module(ssh cordon_io cordon_hostfs cordon_confine)
 cordon_module(egress cordon_upstream cordon_publish)
-cordon_module(supervisor cordon_config
+cordon_module(control cordon_io cordon_state nlohmann_json::nlohmann_json)
+cordon_module(supervisor cordon_config cordon_control
               cordon_init cordon_netns cordon_gateway cordon_egress cordon_ssh
               nlohmann_json::nlohmann_json)
 cordon_module(doctor cordon_supervisor cordon_config)
@@ -48,7 +49,7 @@ cordon_module(job cordon_supervisor cordon_config)
 cordon_module(cli cordon_doctor cordon_learn cordon_job cordon_supervisor cordon_config)
 
 # These run once, from cold pages, so less code is quicker than faster code.
-foreach(name hostfs git carry config confine view netns limits init ssh supervisor doctor learn job
+foreach(name hostfs git carry config confine view netns limits init ssh control supervisor doctor learn job
              cli state)
   target_compile_options(cordon_${name} PRIVATE $<$<CONFIG:Release>:-Os>)
 endforeach()

@@ -35,9 +35,16 @@ struct Command {
   bool wraps_command = false;
   /// Returns the exit status. An exception is said on stderr, and gives 125.
   int (*main)(const Arguments&) = nullptr;
+  /// With `wraps_command`: this many operands are cordon's own, and flags may follow them.
+  std::size_t operands_before_command = 0;
 };
 
 Command run_command();
+Command start_command();
+Command exec_command();
+Command ps_command();
+Command logs_command();
+Command stop_command();
 Command learn_command();
 Command explain_command();
 Command job_command();
@@ -56,6 +63,11 @@ struct CommandEntry {
 
 inline constexpr CommandEntry kCommands[] = {
     {"run", run_command},
+    {"start", start_command},
+    {"exec", exec_command},
+    {"ps", ps_command},
+    {"logs", logs_command},
+    {"stop", stop_command},
     {"learn", learn_command},
     {"explain", explain_command},
     {"job", job_command},

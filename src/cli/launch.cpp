@@ -13,6 +13,8 @@
 #include "cordon/policy/invalid.hpp"
 #include "cordon/policy/text.hpp"
 #include "cordon/supervisor/launch_guard.hpp"
+#include "cordon/supervisor/named.hpp"
+#include "cordon/sys/error.hpp"
 #include "cordon/sys/file.hpp"
 #include "cordon/sys/message.hpp"
 
@@ -92,7 +94,7 @@ class Launch {
 
  private:
   RunRequest prepare() {
-    if (arguments_.operands.empty()) {
+    if (arguments_.operands.empty() && hooks_.needs_command) {
       throw Invalid(
           "no command to run; put one last, as in cordon run --allow example.com -- curl "
           "https://example.com");
@@ -164,7 +166,29 @@ class Launch {
   std::optional<OutputFile> events_;
 };
 
+int run(const Arguments& arguments) {
+  std::optional<supervisor::Named> named;
+  const auto take_name = [&](RunRequest& request) {
+    const std::optional<std::string> name = arguments.last("--name");
+    // Questions are answered through the socket.
+    const bool is_needed = name || request.policy.network.ask;
+    if (!is_needed && !has_terminal()) return;
+    try {
+      request.named = &named.emplace(name.value_or(control::name_for(request.command.front())));
+    } catch (const sys::SetupError& error) {
+      if (is_needed) throw;
+      if (request.verbosity != supervisor::Verbosity::kQuiet) sys::say(error.what());
+    }
+  };
+  return launch(arguments, {.before_running = take_name}).exit_code;
+}
+
 }  // namespace
+
+bool has_terminal() {
+  return ::isatty(STDIN_FILENO) == 1 || ::isatty(STDOUT_FILENO) == 1 ||
+         ::isatty(STDERR_FILENO) == 1;
+}
 
 std::vector<Flag> launch_flags(std::vector<Flag> own) {
   own = policy_flags(std::move(own));
@@ -195,9 +219,12 @@ Command run_command() {
           "cordon run --profile github --allow-private localhost:5432 -- make test\n"
           "cordon run --net none --workspace discard -- ./unknown-script.sh\n"
           "cordon run --profile agent -e API_KEY --report report.json -- python3 agent.py\n",
-      .flags = launch_flags({}),
+      .flags =
+          launch_flags({{"--name", "", "NAME",
+                         "For `cordon exec` and the like; a run on a terminal gets one by itself",
+                         "The sandbox"}}),
       .wraps_command = true,
-      .main = [](const Arguments& arguments) { return launch(arguments).exit_code; },
+      .main = run,
   };
 }
 

@@ -14,6 +14,9 @@ std::vector<Flag> launch_flags(std::vector<Flag> own);
 /// What --quiet and --verbose say. Throws policy::Invalid.
 supervisor::Verbosity verbosity_of(const Arguments& arguments);
 
+/// Whether one of the three standard streams is a terminal.
+bool has_terminal();
+
 struct LaunchHooks {
   /// May add layers, before they are held to the ceilings.
   std::function<void(config::PolicySources&)> before_resolving;
@@ -21,6 +24,7 @@ struct LaunchHooks {
   std::function<void(supervisor::RunRequest&)> before_running;
   /// May write files, before the report is written. Called after a failed set-up too.
   std::function<void(const supervisor::Report&)> after_running;
+  bool needs_command = true;
 };
 
 /// Runs the operands under launch_flags(), and writes the report. What goes

@@ -61,9 +61,14 @@ Arguments parse_arguments(const Command& command, std::span<const char* const> w
 
   Arguments arguments;
   ::opterr = ::optind = 0;
-  for (int at = 1, code = 0; (code = ::getopt_long(argc, argv.data(), letters.c_str(),
-                                                   long_options.data(), nullptr)) >= 0;
-       at = ::optind) {
+  for (int at = 1; at < argc; at = ::optind) {
+    const int code =
+        ::getopt_long(argc, argv.data(), letters.c_str(), long_options.data(), nullptr);
+    if (code < 0 && ::optind == at && arguments.operands.size() < command.operands_before_command) {
+      arguments.operands.emplace_back(argv[::optind++]);
+      continue;
+    }
+    if (code < 0) break;
     const std::string word = argv[at];
     if (code == 1) {
       arguments.operands.push_back(word);
@@ -83,7 +88,8 @@ Arguments parse_arguments(const Command& command, std::span<const char* const> w
     if (!flag->value.empty()) check_value(*flag, value, flags);
     arguments.values[std::string(flag->name)].emplace_back(flag->value.empty() ? "true" : value);
   }
-  arguments.operands.insert(arguments.operands.end(), argv.begin() + ::optind, argv.end());
+  arguments.operands.insert(arguments.operands.end(), argv.begin() + std::max(::optind, 1),
+                            argv.end());
   return arguments;
 }
 

@@ -12,12 +12,7 @@ namespace {
 
 constexpr const char* kStep = "load the seccomp filter";
 
-long try_to_load(std::span<const sock_filter> program, unsigned long flags) {
-  if (program.size() > BPF_MAXINSNS) {
-    throw sys::SetupError(kStep, "it is longer than the kernel's 4096 instructions",
-                          "use fewer argument conditions");
-  }
-  sys::check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "set no_new_privs");
+long install(std::span<const sock_filter> program, unsigned long flags) {
   const sock_fprog header{static_cast<unsigned short>(program.size()),
                           const_cast<sock_filter*>(program.data())};
   // Without the flag, kernels before 5.16 turn on speculation barriers that slow all computing.
@@ -25,7 +20,24 @@ long try_to_load(std::span<const sock_filter> program, unsigned long flags) {
                  &header);
 }
 
+long try_to_load(std::span<const sock_filter> program, unsigned long flags) {
+  require_loadable(program);
+  sys::check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "set no_new_privs");
+  return install(program, flags);
+}
+
 }  // namespace
+
+void require_loadable(std::span<const sock_filter> program) {
+  if (program.size() <= BPF_MAXINSNS) return;
+  throw sys::SetupError(kStep, "it is longer than the kernel's 4096 instructions",
+                        "use fewer argument conditions");
+}
+
+bool try_to_load_filter(std::span<const sock_filter> program) {
+  errno = EINVAL;
+  return program.size() <= BPF_MAXINSNS && install(program, 0) == 0;
+}
 
 void load_filter(std::span<const sock_filter> program) {
   sys::check(try_to_load(program, 0), kStep);

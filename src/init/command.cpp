@@ -1,13 +1,15 @@
 #include "command.hpp"
 
+#include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include <memory>
+#include <cerrno>
+#include <cstdlib>
 
 #include "cordon/confine/seccomp.hpp"
-#include "cordon/sys/error.hpp"
-#include "cordon/sys/process.hpp"
+#include "file_call.hpp"
 
 namespace cordon::init {
 namespace {
@@ -15,64 +17,88 @@ namespace {
 constexpr int kNotExecutable = 126;
 constexpr int kNotFound = 127;
 
-std::vector<char*> pointers_to(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (std::string& text : strings) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
-/// The child shares init's memory until it executes, and leaves its failure here.
+/// The child shares its parent's memory until it executes, and leaves its failure here.
 struct Spawn {
-  const InitLaunch& launch;
+  const Program& program;
+  const CallerState& caller;
   int terminal;
-  char** arguments;
-  int exec_error = 0;
-  std::optional<sys::SetupError> failure;
+  StartedCommand result;
 };
+
+/// Returns the step that failed, or null.
+const char* prepare(const Spawn& spawn) {
+  if (::setpgid(0, 0) != 0) return "give the command a process group";
+  if (spawn.terminal >= 0 && ::tcsetpgrp(spawn.terminal, ::getpid()) != 0) {
+    return "give the command its terminal";
+  }
+  if (spawn.caller.ignores_children) ::signal(SIGCHLD, SIG_IGN);
+  ::sigprocmask(SIG_SETMASK, &spawn.caller.blocked, nullptr);
+  if (::setrlimit(RLIMIT_NOFILE, &spawn.caller.open_files) != 0) {
+    return "restore the limit on open files";
+  }
+  // A file call is cordon's own code, which the user's filter wasn't written for.
+  if (spawn.program.users_filter.empty() || spawn.program.is_file_call) return nullptr;
+  return confine::try_to_load_filter(spawn.program.users_filter) ? nullptr
+                                                                 : "load the seccomp filter";
+}
 
 int become_command(void* argument) {
   Spawn& spawn = *static_cast<Spawn*>(argument);
-  try {
-    sys::check(::setpgid(0, 0), "give the command a process group");
-    if (spawn.terminal >= 0) {
-      sys::check(::tcsetpgrp(spawn.terminal, ::getpid()), "give the command its terminal");
-    }
-    if (spawn.launch.caller.ignores_children) ::signal(SIGCHLD, SIG_IGN);
-    ::sigprocmask(SIG_SETMASK, &spawn.launch.caller.blocked, nullptr);
-    sys::check(::setrlimit(RLIMIT_NOFILE, &spawn.launch.caller.open_files),
-               "restore the limit on open files");
-    if (!spawn.launch.users_filter.empty()) confine::load_filter(spawn.launch.users_filter);
-  } catch (const sys::SetupError& error) {
-    spawn.failure = error;
+  const std::span<char*> arguments = spawn.program.arguments;
+  if (const char* step = prepare(spawn)) {
+    spawn.result.failure = {step, errno};
     return kNotExecutable;
   }
-  ::execvp(spawn.arguments[0], spawn.arguments);
-  spawn.exec_error = errno;
+  if (spawn.program.is_file_call) {
+    if (::close_range(STDERR_FILENO + 1, ~0U, 0) != 0) return kNotExecutable;
+    return run_file_call(static_cast<int>(arguments.size()), arguments.data());
+  }
+  ::execvp(arguments[0], arguments.data());
+  spawn.result.exec_error = errno;
   return errno == ENOENT ? kNotFound : kNotExecutable;
 }
 
 }  // namespace
 
-StartedCommand start_command(const InitLaunch& launch, int terminal) {
-  std::vector<std::string> arguments = launch.command;
-  std::vector<std::string> variables;
-  for (const auto& [name, value] : launch.environment) variables.push_back(name + '=' + value);
-  std::vector<char*> argv = pointers_to(arguments);
-  std::vector<char*> envp = pointers_to(variables);
+bool PrivateTerminal::open(const termios* modes, const winsize& size) {
+  constexpr int kFlags = O_RDWR | O_NOCTTY | O_CLOEXEC;
+  master.reset(::open("/dev/pts/ptmx", kFlags));
+  if (!master || ::unlockpt(master.get()) != 0) return false;
+  slave.reset(::ioctl(master.get(), TIOCGPTPEER, kFlags));
+  termios usual{};
+  if (!slave || ::tcgetattr(slave.get(), &usual) != 0) return false;
+  usual.c_iflag |= IUTF8;
+  return ::tcsetattr(slave.get(), TCSANOW, modes != nullptr ? modes : &usual) == 0 &&
+         ::ioctl(slave.get(), TIOCSWINSZ, &size) == 0 && ::ioctl(slave.get(), TIOCSCTTY, 0) == 0;
+}
 
+StartedCommand start_command(const Program& program, const CallerState& caller, int terminal) {
+  constexpr const char* kStep = "start the command";
   // execvp copies the argument list onto the stack to run a script that has no "#!" line.
-  const std::size_t stack_size = (std::size_t{256} << 10) + 2 * sizeof(char*) * argv.size();
-  const auto stack = std::make_unique_for_overwrite<char[]>(stack_size);
-  Spawn spawn{launch, terminal, argv.data()};
-  environ = envp.data();  // execvp searches the PATH that it finds here.
+  const std::size_t size = (std::size_t{1} << 20) + 2 * program.arguments.size_bytes();
+  void* const stack =
+      ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+  if (stack == MAP_FAILED) return {.failure = {kStep, errno}};
+  Spawn spawn{program, caller, terminal};
+  environ = program.variables;  // execvp searches the PATH that it finds here.
+  const int sharing = program.is_file_call ? 0 : CLONE_VM | CLONE_VFORK;
   const pid_t pid =
-      ::clone(become_command, stack.get() + stack_size, CLONE_VM | CLONE_VFORK | SIGCHLD, &spawn);
+      ::clone(become_command, static_cast<char*>(stack) + size, sharing | SIGCHLD, &spawn);
+  if (pid < 0) spawn.result.failure = {kStep, errno};
   environ = nullptr;
-  if (pid < 0) sys::fail_to_start("start the command", errno);
-  if (spawn.failure) throw sys::SetupError(*spawn.failure);
-  return {.pid = pid, .exec_error = spawn.exec_error};
+  ::munmap(stack, size);
+  spawn.result.pid = pid;
+  return spawn.result;
+}
+
+void pass_signal(const confine::Status& order, pid_t command, int terminal_master) {
+  if (command <= 0) return;
+  const int signal = order.value;
+  const bool to_foreground = terminal_master >= 0 && signal != SIGCONT;
+  const pid_t group = order.kind != confine::Status::Kind::kSignalGroup ? 0
+                      : to_foreground ? ::tcgetpgrp(terminal_master)
+                                      : ::getpgid(command);
+  if (group <= 1 || ::kill(-group, signal) != 0) ::kill(command, signal);
 }
 
 }  // namespace cordon::init

@@ -23,6 +23,14 @@ namespace {
 
 using Kind = confine::Status::Kind;
 
+std::vector<char*> pointers_to(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& text : strings) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
 class Init {
  public:
   explicit Init(const InitLaunch& launch) : launch_(launch) {}
@@ -54,7 +62,8 @@ class Init {
                      .timeout = launch_.policy.limits.timeout.value_or(std::chrono::milliseconds{}),
                      .supervisor = launch_.supervisor,
                      .socket_requests = launch_.socket_requests,
-                     .terminal_master = terminal_master_.get(),
+                     .exec_requests = launch_.exec_requests,
+                     .terminal_master = terminal_.master.get(),
                      .guarded_calls = guarded_calls_.get()});
   }
 
@@ -62,7 +71,7 @@ class Init {
   void close_other_fds() {
     sys::die_with_parent();
     std::vector<int> keep = {launch_.supervisor, launch_.gateway, launch_.socket_requests,
-                             launch_.ssh_agent};
+                             launch_.ssh_agent, launch_.exec_requests};
     // Holding each number keeps it from being handed out for something else.
     for (const PassedFd& passed : launch_.passed)
       keep.insert(keep.end(), {passed.number, passed.source});
@@ -124,24 +133,16 @@ class Init {
   }
 
   void open_terminal(const TerminalSettings& settings) {
-    const std::string step = "create the command's terminal";
-    terminal_master_ = sys::open_at(AT_FDCWD, "/dev/pts/ptmx", O_RDWR | O_NOCTTY);
-    if (!terminal_master_) sys::fail(step);
-    sys::check(::unlockpt(terminal_master_.get()), step);
-    terminal_.reset(sys::check(
-        ::ioctl(terminal_master_.get(), TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC), step));
-    sys::check(::tcsetattr(terminal_.get(), TCSANOW, &settings.modes), step);
-    sys::check(::ioctl(terminal_.get(), TIOCSWINSZ, &settings.size), step);
-    sys::check(::ioctl(terminal_.get(), TIOCSCTTY, 0), step);
+    if (!terminal_.open(&settings.modes, settings.size)) sys::fail("create the command's terminal");
     confine::send_status(launch_.supervisor, {.kind = Kind::kTerminal},
-                         std::array{terminal_master_.get()});
+                         std::array{terminal_.master.get()});
   }
 
   void arrange_fds() {
     sys::check(::setsid(), "start a session");
     if (launch_.terminal) open_terminal(*launch_.terminal);
     for (const auto [number, source] : launch_.passed) {
-      const int fd = source == PassedFd::kTerminal ? terminal_.get() : source;
+      const int fd = source == PassedFd::kTerminal ? terminal_.slave.get() : source;
       sys::check(fd == number ? ::fcntl(fd, F_SETFD, 0) : ::dup2(fd, number), "pass a descriptor");
     }
   }
@@ -193,23 +194,36 @@ class Init {
                               std::array{proc_.get(), scratch.get()})) {
       sys::fail("reach the supervisor");
     }
-    const StartedCommand started = start_command(launch_, terminal_.get());
-    command_ = started.pid;
-    if (started.exec_error != 0) {
-      confine::send_status(launch_.supervisor,
-                           {.kind = Kind::kNotExecuted, .value = started.exec_error});
-    }
+    if (!launch_.command.empty()) start_first_command();
     // A stream must end when the command closes it.
-    sys::close_all_except({launch_.supervisor, launch_.socket_requests, terminal_master_.get(),
-                           terminal_.get(), guarded_calls_.get(), proc_.get(), scratch.get()});
+    sys::close_all_except({launch_.supervisor, launch_.socket_requests, launch_.exec_requests,
+                           terminal_.master.get(), terminal_.slave.get(), guarded_calls_.get(),
+                           proc_.get(), scratch.get()});
     proc_.reset();
+    if (launch_.exec_requests >= 0)
+      confine::send_status(launch_.supervisor, {.kind = Kind::kReady});
+  }
+
+  void start_first_command() {
+    std::vector<std::string> arguments = launch_.command;
+    std::vector<std::string> variables;
+    for (const auto& [name, value] : launch_.environment) variables.push_back(name + '=' + value);
+    std::vector<char*> argv = pointers_to(arguments);
+    std::vector<char*> envp = pointers_to(variables);
+    const Program program{{argv.data(), arguments.size()}, envp.data(), launch_.users_filter};
+    const auto [pid, exec_error, failure] =
+        start_command(program, launch_.caller, terminal_.slave.get());
+    if (failure.step != nullptr) sys::fail_to_start(failure.step, failure.error);
+    command_ = pid;
+    if (exec_error != 0) {
+      confine::send_status(launch_.supervisor, {.kind = Kind::kNotExecuted, .value = exec_error});
+    }
   }
 
   const InitLaunch& launch_;
   std::vector<std::string> sockets_ = launch_.view.sockets;
   std::optional<view::RootBuilder> root_;
-  sys::Fd terminal_master_;
-  sys::Fd terminal_;
+  PrivateTerminal terminal_;
   sys::Fd proc_;
   sys::Fd guarded_calls_;
   pid_t command_ = -1;

@@ -1,4 +1,4 @@
-// Init while the command runs. The heap is gone by then, so NOTHING HERE MAY ALLOCATE OR THROW.
+// Init while the sandbox runs. The heap is gone by then, so NOTHING HERE MAY ALLOCATE OR THROW.
 
 #include "monitor.hpp"
 
@@ -25,10 +25,13 @@
 #include <string_view>
 #include <utility>
 
+#include "command.hpp"
 #include "cordon/confine/status.hpp"
+#include "cordon/init/exec.hpp"
 #include "cordon/init/init.hpp"
 #include "cordon/sys/channel.hpp"
 #include "cordon/sys/error.hpp"
+#include "exec_monitor.hpp"
 
 extern "C" void* __libc_stack_end;  // NOLINT: the C library's name for where main's stack begins
 
@@ -59,6 +62,8 @@ class Monitor {
     sigset_t children;
     ::sigemptyset(&children);
     ::sigaddset(&children, SIGCHLD);
+    ::sigaddset(&children, kMonitorExitSignal);
+    ::sigprocmask(SIG_BLOCK, &children, nullptr);
     deaths_ = sys::check(::signalfd(-1, &children, SFD_CLOEXEC), "watch the command");
   }
 
@@ -66,14 +71,17 @@ class Monitor {
     pollfd watched[] = {{.fd = deaths_, .events = POLLIN},
                         {.fd = it_.supervisor, .events = POLLIN},
                         {.fd = it_.socket_requests, .events = POLLIN},
-                        {.fd = it_.guarded_calls, .events = POLLIN}};
+                        {.fd = it_.guarded_calls, .events = POLLIN},
+                        {.fd = it_.exec_requests, .events = POLLIN}};
     // Returning ends the sandbox: the kernel kills what a PID namespace holds when its init exits.
     while (::poll(watched, std::size(watched), milliseconds_left()) >= 0 || errno == EINTR) {
       if (watched[0].revents != 0 && !reap()) return;
-      if (watched[1].revents != 0 && !pass_signal_on()) return;
+      if (watched[1].revents != 0 && !obey()) return;
       if (watched[2].revents != 0 && !lend_socket()) watched[2].fd = -1;
       if (watched[3].revents != 0) judge_call();
+      if (watched[4].revents != 0 && !ending_ && !start_exec_monitor(it_.exec_requests)) return;
       if (deadline_ && Clock::now() >= *deadline_) expire();
+      if (ending_) watched[4].fd = -1;
     }
   }
 
@@ -90,33 +98,54 @@ class Monitor {
 
   /// The time is kept here too, so that it holds while the supervisor is stopped or busy.
   void expire() {
-    if (timed_out_) {
+    if (ending_) {
       ::kill(-1, SIGKILL);
       deadline_.reset();
       return;
     }
-    timed_out_ = true;
-    deadline_ = Clock::now() + kTimeoutGrace;
-    ::kill(-1, SIGTERM);
-    ::kill(-1, SIGCONT);
+    ask_all_to_end(it_.command < 0);
     tell(Kind::kTimedOut);
   }
 
-  bool reap() const {
+  void ask_all_to_end(bool waits_for_all) {
+    if (std::exchange(ending_, true)) return;
+    waits_for_all_ = waits_for_all;
+    deadline_ = Clock::now() + kTimeoutGrace;
+    refuse_further_commands();
+    ::kill(-1, SIGTERM);
+    ::kill(-1, SIGCONT);
+    ::kill(::getpid(), SIGCHLD);  // There may be no process whose end would call for a look.
+  }
+
+  /// That also tells the supervisor why its commands are about to end.
+  void refuse_further_commands() const { ::shutdown(it_.exec_requests, SHUT_RDWR); }
+
+  /// False once the sandbox has ended.
+  bool reap() {
     signalfd_siginfo ignored{};
     if (::read(deaths_, &ignored, sizeof ignored) < 0) return false;
     int status = 0;
-    for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+    pid_t pid = 0;
+    // Only monitors are __WCLONE children. One that a command has stopped is still needed.
+    while ((pid = ::waitpid(-1, &status, WNOHANG | WUNTRACED | __WCLONE)) > 0) {
+      if (WIFSTOPPED(status)) ::kill(pid, SIGCONT);
+    }
+    const bool has_monitors = pid == 0;
+    while ((pid = ::waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0) {
       if (pid != it_.command) continue;
       if (WIFSTOPPED(status)) {
         tell(Kind::kStopped, WSTOPSIG(status));
         continue;
       }
-      if (const int count = kill_leftovers(); count > 0) tell(Kind::kLeftovers, count);
-      tell(Kind::kEnded, status);
-      return false;
+      command_status_ = status;
+      it_.command = -1;
+      if (!waits_for_all_) break;
     }
-    return true;
+    if (waits_for_all_ ? has_monitors || pid == 0 : !command_status_) return true;
+    refuse_further_commands();
+    if (const int count = kill_leftovers(); count > 0) tell(Kind::kLeftovers, count);
+    tell(Kind::kEnded, command_status_.value_or(0));
+    return false;
   }
 
   /// Returns how many there were. Reaped here, they count in the run's CPU time.
@@ -128,16 +157,15 @@ class Monitor {
     return count;
   }
 
-  bool pass_signal_on() const {
+  bool obey() {
     const std::optional<confine::ReceivedStatus> order = confine::receive_status(it_.supervisor);
     if (!order) return false;
-    const int signal = order->status.value;
-    const bool to_foreground = it_.terminal_master >= 0 && signal != SIGCONT;
-    const pid_t group = order->status.kind != Kind::kSignalGroup ? 0
-                        : to_foreground                          ? ::tcgetpgrp(it_.terminal_master)
-                                                                 : ::getpgid(it_.command);
-    if (group <= 1 || ::kill(-group, signal) != 0) ::kill(it_.command, signal);
-    tell(Kind::kSignalled, signal);
+    if (order->status.kind == Kind::kStop) {
+      ask_all_to_end(true);
+      return true;
+    }
+    pass_signal(order->status, it_.command, it_.terminal_master);
+    tell(Kind::kSignalled, order->status.value);
     return true;
   }
 
@@ -166,7 +194,9 @@ class Monitor {
   Monitored it_;
   int deaths_ = -1;
   std::optional<Clock::time_point> deadline_;
-  bool timed_out_ = false;
+  std::optional<int> command_status_;
+  bool ending_ = false;
+  bool waits_for_all_ = false;  ///< Otherwise the sandbox ends with its first command.
   bool saw_nested_sandbox_ = false;
 };
 

@@ -8,6 +8,7 @@
 
 #include "cordon/policy/path.hpp"
 #include "cordon/policy/text.hpp"
+#include "cordon/state/runtime_directory.hpp"
 #include "cordon/sys/directory.hpp"
 #include "cordon/sys/error.hpp"
 #include "cordon/sys/file.hpp"
@@ -64,6 +65,7 @@ std::vector<std::string> state_directories(const policy::Environment& caller) {
   std::vector<std::string> paths = {beneath(caller, "XDG_STATE_HOME", "/cordon"),
                                     beneath(caller, "HOME", kBeneathHome)};
   std::erase(paths, "");
+  for (std::string& path : runtime_directories(caller)) paths.push_back(std::move(path));
   return paths;
 }
 

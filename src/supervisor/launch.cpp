@@ -10,6 +10,7 @@
 #include "cordon/confine/status.hpp"
 #include "cordon/netns/network_namespace.hpp"
 #include "cordon/supervisor/gateway_process.hpp"
+#include "cordon/supervisor/named.hpp"
 #include "cordon/view/id_mapping.hpp"
 #include "cordon/view/kept_home.hpp"
 #include "process_state.hpp"
@@ -99,7 +100,12 @@ class Launcher {
   }
 
   void prepare_command() {
-    box_.streams.emplace(policy_, box_.identity);
+    std::vector<init::PassedFd> stand_ins;
+    if (const Named* named = request_.named; named != nullptr && named->is_detached()) {
+      const int log = named->log_pipe.write.get();
+      stand_ins = {{STDIN_FILENO, named->null.get()}, {STDOUT_FILENO, log}, {STDERR_FILENO, log}};
+    }
+    box_.streams.emplace(policy_, box_.identity, std::move(stand_ins));
     if (auto terminal = Terminal::among(box_.streams->passed())) {
       box_.terminal.emplace(std::move(*terminal));
     }
@@ -118,6 +124,7 @@ class Launcher {
     if (policy_.ssh_agent) carry_ssh_settings();
     if (policy_.seccomp.kind == policy::SeccompPolicy::Kind::kFile) {
       users_filter_ = confine::compile_filter(policy_.seccomp.filter);
+      confine::require_loadable(users_filter_);
     }
   }
 
@@ -150,6 +157,7 @@ class Launcher {
     const sys::Fd gateway = std::move(init_to_gateway_);
     const sys::Fd requests =
         policy_.network.publish.empty() ? sys::Fd() : connect(box_.socket_requests);
+    const sys::Fd execs = request_.named == nullptr ? sys::Fd() : connect(box_.exec_requests);
     const init::InitLaunch launch{
         .policy = policy_,
         .command = request_.command,
@@ -167,6 +175,7 @@ class Launcher {
         .gateway = gateway.get(),
         .socket_requests = requests.get(),
         .ssh_agent = box_.ssh_agent ? box_.ssh_agent->listener.get() : -1,
+        .exec_requests = execs.get(),
         .timed = timed_};
     const auto body = [&] {
       replace_arguments("cordon-init");
@@ -180,6 +189,7 @@ class Launcher {
                        : sys::Child::start(body, init::kInitNamespaces, cgroup));
     });
     mapped_trees_.clear();
+    if (execs) box_.for_commands = {environment_, users_filter_, caller_state_.open_files};
   }
 
   void map_ids() {

@@ -16,6 +16,13 @@
 
 namespace cordon::supervisor {
 
+/// What each further command of a named sandbox gets, as the first does.
+struct CommandDefaults {
+  policy::Environment environment;
+  std::vector<sock_filter> users_filter;
+  rlimit open_files{};
+};
+
 /// The parts of a sandbox that has been set going. They are destroyed from the bottom up, so the
 /// processes are gone before their cgroup is removed.
 struct Sandbox {
@@ -33,6 +40,8 @@ struct Sandbox {
   sys::Fd gateway_control;
   sys::Fd network_offer;  ///< For a named sandbox with a gateway.
   sys::Fd socket_requests;
+  sys::Fd exec_requests;
+  CommandDefaults for_commands;
   sys::Fd scratch;  ///< The tmpfs behind the sandbox's own directories.
   std::optional<sys::Child> gateway;
   std::optional<sys::Child> init;

@@ -1,13 +1,11 @@
 #include "cordon/supervisor/run.hpp"
 
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include <csignal>
 
-#include "cordon/policy/path.hpp"
+#include "command_messages.hpp"
 #include "cordon/supervisor/launch_guard.hpp"
-#include "cordon/sys/error.hpp"
 #include "cordon/view/after_run.hpp"
 #include "cordon/view/caveats.hpp"
 #include "launch.hpp"
@@ -22,28 +20,6 @@ using namespace std::chrono;
 
 constexpr std::size_t kMaxPlantedLines = 10;
 
-std::string missing_remedy(const RunRequest& request) {
-  const std::string& name = request.command.front();
-  const std::string here = policy::join(request.policy.files.directory, name);
-  if (!name.starts_with('/') && ::access(here.c_str(), F_OK) == 0) {
-    return name.find('/') == std::string::npos
-               ? "write ./" + name
-               : "if the file is in view, the interpreter that it names is missing";
-  }
-  if (name.find(' ') != std::string::npos) return "for a shell's command line, use sh -c '...'";
-  if (name.find('=') != std::string::npos) return "to set a variable, use -e " + name;
-  return "if it lies outside the system's directories, the workspace and PATH, share it with --ro";
-}
-
-std::string why_not_executed(const RunRequest& request, int error) {
-  const std::string& name = request.command.front();
-  if (error == ENOENT)
-    return name + ": command not found in the sandbox; " + missing_remedy(request);
-  const bool listed_only = error == EACCES && !request.policy.files.programs.empty();
-  return "cannot execute " + name + ": " + sys::error_text(error) +
-         (listed_only ? "; allow it with --exec " + name : "");
-}
-
 void record_outcome(const RunRequest& request, const Ending& ending, bool out_of_memory,
                     Report& report) {
   if (ending.failure || (!ending.wait_status && !out_of_memory && !ending.timed_out)) {
@@ -55,24 +31,13 @@ void record_outcome(const RunRequest& request, const Ending& ending, bool out_of
   if (WIFSIGNALED(status)) report.signal = WTERMSIG(status);
   if (ending.output_lost && report.exit_code == 0) report.exit_code = kExitFailure;
   if (!ending.started && !out_of_memory) report.error = kLaunchUnfinished;
-  if (ending.exec_error) report.error = why_not_executed(request, *ending.exec_error);
+  if (ending.exec_error) {
+    report.error = why_not_executed(request.policy, request.command.front(), *ending.exec_error);
+  }
   report.outcome = ending.timed_out                         ? Outcome::kTimeout
                    : out_of_memory && report.exit_code != 0 ? Outcome::kOom
                    : report.signal                          ? Outcome::kSignaled
                                                             : Outcome::kExited;
-}
-
-/// A shell reports a child's death by SIGSYS as status 159.
-void name_seccomp_death(const policy::SeccompPolicy& seccomp, const Report& report,
-                        Journal& journal) {
-  if (report.exit_code != 128 + SIGSYS) return;
-  journal.warn(
-      std::string(report.signal ? "the command was" : "status 159 suggests that a program was") +
-      " killed by the seccomp filter: " +
-      (seccomp.kind == policy::SeccompPolicy::Kind::kFile
-           ? "it is 32-bit, or made a call that " + seccomp.name +
-                 " forbids; `strace -f` shows which"
-           : "32-bit programs can't run in the sandbox; use a 64-bit build"));
 }
 
 void record_changes(const view::Changes& changes, Journal& journal, Report& report) {
@@ -122,15 +87,15 @@ void supervise(const RunRequest& request, LaunchGuard& guard, Journal& journal, 
     for (const std::string& line : view::caveats_for(sandbox.view, facts)) journal.note(line);
   }
   journal.sum_up(report.exit_code != 0);
-  name_seccomp_death(request.policy.seccomp, report, journal);
+  if (const auto line =
+          seccomp_death(request.policy.seccomp, report.exit_code, report.signal.has_value())) {
+    journal.warn(*line);
+  }
   if (ending.tried_ssh && report.exit_code != 0 && !request.policy.ssh_agent) {
     journal.note("if ssh needs your keys, known hosts or host aliases, add --ssh-agent");
   }
   for (const std::string& line : usage.notes) journal.warn(line);
-  if (ending.timed_out) {
-    journal.note("timed out after " + policy::duration_text(report.timeout) +
-                 "; allow more with --timeout");
-  }
+  if (ending.timed_out) journal.note(timed_out_after(report.timeout));
 }
 
 }  // namespace

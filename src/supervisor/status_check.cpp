@@ -30,6 +30,7 @@ bool StatusCheck::accepts(const confine::Status& status, std::size_t fd_count) {
     case Kind::kStopped:
     case Kind::kSignalled:
       return started;
+    case Kind::kReady:
     case Kind::kNestedSandbox:
       return started && first;
     case Kind::kTimedOut:

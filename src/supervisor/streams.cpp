@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "cordon/sys/error.hpp"
 
@@ -34,18 +35,22 @@ bool is_connected(int fd) {
   return ::getpeername(fd, reinterpret_cast<sockaddr*>(&peer), &size) == 0;
 }
 
-/// /dev/stdout opens the pipe anew, which its mode allows only to the uid that made it.
+}  // namespace
+
 void open_to_other_users(int fd) {
   struct statfs system = {};
   if (::fstatfs(fd, &system) == 0 && system.f_type == PIPEFS_MAGIC) ::fchmod(fd, 0666);
 }
 
-}  // namespace
-
-Streams::Streams(const policy::Policy& policy, const confine::Identity& identity)
-    : policy_(policy), identity_(identity) {
+Streams::Streams(const policy::Policy& policy, const confine::Identity& identity,
+                 std::vector<init::PassedFd> stand_ins)
+    : policy_(policy), identity_(identity), passed_(std::move(stand_ins)) {
   std::set<int> numbers(policy.keep_fds.begin(), policy.keep_fds.end());
   numbers.insert({STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO});
+  for (const auto [number, source] : passed_) {
+    numbers.erase(number);
+    if (identity.switches_ids()) open_to_other_users(source);
+  }
   // An inherited descriptor is never close-on-exec, and cordon's own always are.
   std::erase_if(numbers, [](int number) {
     if (::fcntl(number, F_GETFD) == 0) return false;

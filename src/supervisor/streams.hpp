@@ -11,12 +11,17 @@
 
 namespace cordon::supervisor {
 
+/// /dev/stdout opens a pipe anew, which its mode allows only to the uid that made it.
+void open_to_other_users(int fd);
+
 /// Decides how each of the caller's descriptors reaches the command. Most go as they are. One that
 /// would give more than a stream of bytes is replaced by a stand-in, and relayed.
 class Streams {
  public:
-  /// Throws SetupError for a descriptor that can't be made safe.
-  Streams(const policy::Policy& policy, const confine::Identity& identity);
+  /// Throws SetupError for a descriptor that can't be made safe. `stand_ins` are cordon's own
+  /// descriptors, which the command gets instead of the caller's of those numbers.
+  Streams(const policy::Policy& policy, const confine::Identity& identity,
+          std::vector<init::PassedFd> stand_ins);
 
   const std::vector<init::PassedFd>& passed() const { return passed_; }
 

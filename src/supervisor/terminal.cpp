@@ -59,9 +59,12 @@ class Terminal::State {
     return size;
   }
 
-  OutputPump attach(sys::Fd master, int done) {
+  void attach(sys::Fd master) {
     master_ = std::move(master);
     set_released(false);
+  }
+
+  OutputPump relay_output(int done) const {
     return {"the terminal", sys::duplicate(master_.get()), sys::duplicate(output_.get()),
             sys::duplicate(done)};
   }
@@ -197,9 +200,13 @@ Terminal::~Terminal() {
 init::TerminalSettings Terminal::settings() const { return {state_->initial(), state_->size()}; }
 
 OutputPump Terminal::attach(sys::Fd master, int done) {
-  OutputPump output = state_->attach(std::move(master), done);
+  attach_input(std::move(master));
+  return state_->relay_output(done);
+}
+
+void Terminal::attach_input(sys::Fd master) {
+  state_->attach(std::move(master));
   sys::start_thread([state = state_] { state->relay_input(); }).detach();
-  return output;
 }
 
 bool Terminal::is_held() const { return state_->held().has_value(); }

@@ -31,6 +31,8 @@ class Terminal {
   init::TerminalSettings settings() const;
   /// Starts relaying. The relay of output holds a copy of `done` while it runs.
   OutputPump attach(sys::Fd master, int done);
+  /// The same where the output comes another way.
+  void attach_input(sys::Fd master);
 
   /// Whether the caller's terminal is in a mode that cordon has set.
   bool is_held() const;

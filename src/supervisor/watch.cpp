@@ -1,18 +1,14 @@
 #include "watch.hpp"
 
 #include <poll.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
 
-#include <asio/io_context.hpp>
-#include <asio/posix/stream_descriptor.hpp>
-#include <asio/steady_timer.hpp>
-#include <list>
-
+#include "callbacks.hpp"
 #include "cordon/confine/status.hpp"
 #include "cordon/ssh/agent_service.hpp"
 #include "inside_sockets.hpp"
-#include "process_state.hpp"
+#include "service.hpp"
+#include "signal_relay.hpp"
 #include "status_check.hpp"
 #include "unpublished_ports.hpp"
 
@@ -47,24 +43,21 @@ class Watcher final : public egress::Observer {
   }
 
   Ending run() {
-    const sigset_t forwarded = forwarded_signals();
-    signals_.reset(
-        sys::check(::signalfd(-1, &forwarded, SFD_CLOEXEC | SFD_NONBLOCK), "watch for signals"));
     journal_.on_backlog = [this] { retry_output(); };
     outputs_ = box_.streams->start(relays_.write.get());
     box_.egress->start(
         io_, std::move(box_.gateway_control),
         [this](int family) { return inside_sockets_.take(family); }, *this);
 
-    on_readable(signals_.get(), [this] { return pass_signals_on(); });
+    readers_.add(signals_.fd(), [this] { return pass_signals_on(); });
     for (const sys::Fd* channel : {&box_.gateway_status, &box_.init_status}) {
       if (!*channel) continue;
       sys::set_nonblocking(channel->get());
-      on_readable(channel->get(), [this, channel] { return read_statuses(*channel); });
+      readers_.add(channel->get(), [this, channel] { return read_statuses(*channel); });
     }
-    on_readable(box_.init->pidfd(), [this] { return init_ended(); });
+    readers_.add(box_.init->pidfd(), [this] { return init_ended(); });
     if (request_.lifeline_fd)
-      on_readable(*request_.lifeline_fd, [this] { return check_lifeline(); });
+      readers_.add(*request_.lifeline_fd, [this] { return check_lifeline(); });
     start_timeout();
     io_.run();
     for (const OutputPump& output : outputs_) {
@@ -86,6 +79,7 @@ class Watcher final : public egress::Observer {
     }
     ending_.tried_ssh |= port == ssh::kPort || port != reported.destination.port;
     journal_.attempted(attempt);
+    if (service_) service_->attempted(attempt);
   }
   void transferred(const egress::Attempt& attempt, std::uint64_t out, std::uint64_t in) override {
     journal_.transferred(attempt, out, in);
@@ -100,27 +94,6 @@ class Watcher final : public egress::Observer {
   }
 
  private:
-  /// Calls `handler` whenever `fd` has become readable, until it returns false.
-  void on_readable(int fd, std::function<bool()> handler) {
-    await(watched_.emplace_back(io_, sys::duplicate(fd).release()), std::move(handler));
-  }
-
-  void await(asio::posix::stream_descriptor& descriptor, std::function<bool()> handler) {
-    descriptor.async_wait(asio::posix::descriptor_base::wait_read,
-                          [this, &descriptor, handler = std::move(handler)](std::error_code error) {
-                            if (!error && handler()) await(descriptor, handler);
-                          });
-  }
-
-  /// Replaces whatever `timer` was set to do.
-  static void after(asio::steady_timer& timer, std::chrono::milliseconds delay,
-                    std::function<void()> action) {
-    timer.expires_after(delay);
-    timer.async_wait([action = std::move(action)](std::error_code cancelled) {
-      if (!cancelled) action();
-    });
-  }
-
   void fail(std::string why) {
     if (!ending_.failure) ending_.failure = std::move(why);
     finish();
@@ -243,8 +216,12 @@ class Watcher final : public egress::Observer {
       case Kind::kNotExecuted:
         ending_.exec_error = status.value;
         return;
+      case Kind::kReady:
+        if (request_.named == nullptr || ending_.exec_error) return;
+        service_.emplace(io_, request_, box_, journal_, proc_.get(), [this] { stop(); });
+        return;
       case Kind::kStopped:
-        return follow_stop();
+        return signals_.follow_stop(terminal());
       case Kind::kSignalled:
         if (status.value == unanswered_signal_) unanswered_signal_ = 0;
         return;
@@ -271,28 +248,22 @@ class Watcher final : public egress::Observer {
     confine::send_status(box_.init_status.get(), {.kind = kind, .value = signal});
   }
 
+  Terminal* terminal() { return box_.terminal ? &*box_.terminal : nullptr; }
+
   bool pass_signals_on() {
-    for (signalfd_siginfo info{}; ::read(signals_.get(), &info, sizeof info) == sizeof info;) {
-      const int signal = static_cast<int>(info.ssi_signo);
-      if (::sigismember(&ending_signals_, signal) == 1) expect_init_to_pass_on(signal);
-      if (signal == SIGTSTP) asked_to_stop_ = true;
-      if (box_.terminal && (signal == SIGWINCH || signal == SIGCONT)) box_.terminal->resume();
-      if (box_.terminal && signal == SIGWINCH) continue;
-      // What a terminal sends, it sends to a whole job.
-      const bool to_group = info.ssi_code == SI_KERNEL || signal == SIGTSTP || signal == SIGCONT;
-      tell_init(to_group ? Kind::kSignalGroup : Kind::kSignal, signal);
+    while (const std::optional<SignalRelay::Signal> signal = signals_.next(terminal())) {
+      if (signal->asks_for_end) expect_init_to_pass_on(signal->number);
+      tell_init(signal->to_group ? Kind::kSignalGroup : Kind::kSignal, signal->number);
+      if (signal->asks_for_end && request_.command.empty()) stop();
     }
     return true;
   }
 
-  /// The command has stopped, and the caller's shell must see its job stop too. cordon follows
-  /// only after a SIGTSTP or while Ctrl-Z can be typed, so the command can't stop it at will.
-  void follow_stop() {
-    const bool by_key = box_.terminal && box_.terminal->is_held();
-    const bool by_signal = std::exchange(asked_to_stop_, false);
-    if (!by_key && !by_signal) return;
-    if (box_.terminal) box_.terminal->release();
-    stop_like_a_job(by_signal ? ::getpid() : 0);
+  void stop() {
+    limit_draining();
+    if (std::exchange(stopping_, true)) return;
+    tell_init(Kind::kStop, 0);
+    after(stop_timer_, init::kTimeoutGrace + kPatienceWithInit, [this] { kill_sandbox(SIGKILL); });
   }
 
   bool check_lifeline() {
@@ -317,9 +288,13 @@ class Watcher final : public egress::Observer {
     if (std::exchange(finishing_, true)) return;
     box_.init->signal(SIGKILL);
     box_.egress->finish([this] { part_finished(); });
+    if (service_) {
+      ++unfinished_parts_;
+      service_->finish([this] { part_finished(); });
+    }
     if (draining_is_limited_ || ending_.timed_out || ending_.failure) limit_draining();
     relays_.write.reset();
-    on_readable(relays_.read.get(), [this] {
+    readers_.add(relays_.read.get(), [this] {
       part_finished();
       return false;
     });
@@ -341,7 +316,7 @@ class Watcher final : public egress::Observer {
   Report& report_;
   Ending ending_;
   std::chrono::milliseconds timeout_ = report_.timeout;
-  sigset_t ending_signals_ = ending_signals();
+  SignalRelay signals_;
   StatusCheck init_check_{{.is_init = true,
                            .has_terminal = box_.terminal.has_value(),
                            .has_timeout = timeout_.count() > 0}};
@@ -350,23 +325,24 @@ class Watcher final : public egress::Observer {
   std::vector<OutputPump> outputs_;
 
   asio::io_context io_{1};
-  std::list<asio::posix::stream_descriptor> watched_;
+  Readers readers_{io_};
   asio::steady_timer retry_timer_{io_};
   asio::steady_timer timeout_timer_{io_};
   asio::steady_timer answer_timer_{io_};
+  asio::steady_timer stop_timer_{io_};
   asio::steady_timer drain_timer_{io_};
   asio::steady_timer ports_timer_{io_};
   std::optional<UnpublishedPorts> ports_;
   std::optional<ssh::AgentService> ssh_agent_;
   sys::Fd proc_;  ///< The sandbox's, once the command runs.
-  sys::Fd signals_;
+  std::optional<Service> service_;
   sys::Pipe relays_ = sys::make_pipe();  ///< Reaches its end when every relay of output has.
   int unfinished_parts_ = 3;             ///< Init, the network and the relays.
   int unanswered_signal_ = 0;
   int searches_for_ssh_ = 0;
   bool finishing_ = false;
   bool draining_is_limited_ = false;
-  bool asked_to_stop_ = false;
+  bool stopping_ = false;
   bool retry_is_due_ = false;
 };
 

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "cordon/sys/error.hpp"
+#include "cordon/sys/packet_fds.hpp"
 
 namespace cordon::sys {
 namespace {
@@ -42,26 +43,34 @@ bool send_packet(int channel, std::string_view bytes, std::span<const int> fds) 
   return TEMP_FAILURE_RETRY(::sendmsg(channel, &message, MSG_NOSIGNAL)) >= 0;
 }
 
-Packet receive_packet(int channel, std::span<char> buffer) {
+long receive_packet_into(int channel, std::span<char> buffer, PacketFds& fds) {
   iovec data{.iov_base = buffer.data(), .iov_len = buffer.size()};
   Control control;
   msghdr message{.msg_iov = &data,
                  .msg_iovlen = 1,
                  .msg_control = control.bytes,
                  .msg_controllen = sizeof control.bytes};
-  Packet packet{.size = TEMP_FAILURE_RETRY(::recvmsg(channel, &message, MSG_CMSG_CLOEXEC))};
-  if (packet.size < 0) return packet;
+  const long size = TEMP_FAILURE_RETRY(::recvmsg(channel, &message, MSG_CMSG_CLOEXEC));
+  if (size < 0) return size;
 
   const cmsghdr* header = CMSG_FIRSTHDR(&message);
   if (header != nullptr && header->cmsg_level == SOL_SOCKET && header->cmsg_type == SCM_RIGHTS) {
-    int fds[kMaxFdsPerPacket];
+    int numbers[kMaxFdsPerPacket];
     const std::size_t length = header->cmsg_len - CMSG_LEN(0);
-    std::memcpy(fds, CMSG_DATA(header), length);
-    for (const int fd : std::span(fds, length / sizeof(int))) packet.fds.emplace_back(fd);
+    std::memcpy(numbers, CMSG_DATA(header), length);
+    for (std::size_t at = 0; at < length / sizeof(int); ++at) fds[at].reset(numbers[at]);
   }
-  if ((message.msg_flags & MSG_TRUNC) != 0) {
-    errno = EMSGSIZE;
-    return {};
+  if ((message.msg_flags & MSG_TRUNC) == 0) return size;
+  fds = {};
+  errno = EMSGSIZE;
+  return -1;
+}
+
+Packet receive_packet(int channel, std::span<char> buffer) {
+  PacketFds fds;
+  Packet packet{.size = receive_packet_into(channel, buffer, fds)};
+  for (Fd& fd : fds) {
+    if (fd) packet.fds.push_back(std::move(fd));
   }
   return packet;
 }

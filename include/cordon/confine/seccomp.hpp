@@ -33,10 +33,17 @@ std::vector<sock_filter> merge_filters(const std::vector<std::vector<sock_filter
 /// Whether `name` is a system call on any architecture.
 bool is_system_call(const std::string& name);
 
+/// Throws SetupError if `program` is longer than the kernel takes.
+void require_loadable(std::span<const sock_filter> program);
+
 /// Sets no_new_privs and adds `program` to this thread's filters. Throws SetupError.
 void load_filter(std::span<const sock_filter> program);
 
-/// The same for a program that leaves some calls to a listener, which it returns. Under a filter
+/// The same for a process that can't allocate, and has no_new_privs. On failure: false, with errno
+/// set.
+bool try_to_load_filter(std::span<const sock_filter> program);
+
+/// load_filter for a program that leaves some calls to a listener, which it returns. Under a filter
 /// that has one already the kernel allows no second: then those calls fail, and the result is
 /// empty.
 sys::Fd load_filter_with_listener(std::span<const sock_filter> program);

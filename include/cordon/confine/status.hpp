@@ -14,7 +14,9 @@
 
 namespace cordon::confine {
 
-/// The one fixed record that init, the gateway's set-up and the supervisor exchange.
+/// The one fixed record that init, the gateway's set-up and the supervisor exchange. The monitor of
+/// a further command uses it as init does for the first, except that its kStarted has its pid and
+/// any pty's master, and its kLeftovers says whether processes are still running.
 struct Status {
   enum class Kind : std::int32_t {
     // To the supervisor.
@@ -26,6 +28,7 @@ struct Status {
     kRefusalsFile,   ///< Carries /run/cordon/blocked, open for writing.
     kStarted,        ///< The command runs. Carries the sandbox's /proc and its scratch file system.
     kNotExecuted,    ///< execve failed with errno `value`.
+    kReady,          ///< A named sandbox's command runs, if it has one.
     kStopped,        ///< The command was stopped by signal `value`.
     kSignalled,      ///< Signal `value` has been passed on.
     kLeftovers,      ///< `value` processes outlived the command, and were killed.
@@ -37,6 +40,7 @@ struct Status {
     kLimited,      ///< The limits are in force; `value` is 1 if it has a cgroup of its own.
     kSignal,       ///< Send signal `value` to the command.
     kSignalGroup,  ///< Send signal `value` to the terminal's foreground, or the command's group.
+    kStop,         ///< End every process, as a time-out does.
     // Between init and the gateway.
     kNetwork,    ///< Carries the sandbox's network namespace.
     kEmptyRoot,  ///< Carries a directory that stays empty, and `identity`.

@@ -56,7 +56,7 @@ struct CallerState {
 /// What init starts from. The descriptors are inherited across the fork.
 struct InitLaunch {
   const policy::Policy& policy;
-  const std::vector<std::string>& command;
+  const std::vector<std::string>& command;  ///< A named sandbox may have none.
   const policy::Environment& environment;
   const confine::Identity& identity;
   const view::View& view;
@@ -68,10 +68,11 @@ struct InitLaunch {
   std::vector<PassedFd> passed;
   std::optional<TerminalSettings> terminal;
   CallerState caller;
-  int supervisor;       ///< Status records, both ways.
-  int gateway;          ///< To it or its stand-in during set-up; -1 under --net host.
-  int socket_requests;  ///< An address family in, a socket of the sandbox's network out; or -1.
-  int ssh_agent = -1;   ///< A Unix socket that is to listen at kSshAgentPath.
+  int supervisor;          ///< Status records, both ways.
+  int gateway;             ///< To it or its stand-in during set-up; -1 under --net host.
+  int socket_requests;     ///< An address family in, a socket of the sandbox's network out; or -1.
+  int ssh_agent = -1;      ///< A Unix socket that is to listen at kSshAgentPath.
+  int exec_requests = -1;  ///< In a named sandbox: see exec.hpp.
   bool timed;
 };
 

@@ -13,11 +13,15 @@ namespace cordon::supervisor {
 
 enum class Verbosity { kQuiet, kNormal, kVerbose };
 
+struct Named;
+
 struct RunRequest : config::ResolvedPolicy {
   RunRequest(const config::ResolvedPolicy& resolved, std::vector<std::string> words)
       : ResolvedPolicy(resolved), command(std::move(words)) {}
 
-  std::vector<std::string> command;
+  std::vector<std::string> command;  ///< A named sandbox may have none.
+  /// With a name, the sandbox takes requests on a control socket.
+  Named* named = nullptr;
   Verbosity verbosity = Verbosity::kNormal;
   /// Takes JSON Lines as things happen.
   std::optional<int> events_fd;

@@ -1,0 +1,309 @@
+#include "command.hpp"
+
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <utility>
+
+#include "command_messages.hpp"
+#include "cordon/policy/path.hpp"
+#include "cordon/sys/file.hpp"
+#include "cordon/sys/split.hpp"
+#include "process_tree.hpp"
+
+namespace cordon::supervisor {
+namespace {
+
+using namespace std::chrono_literals;
+using control::Json;
+using Kind = confine::Status::Kind;
+
+/// How long what a command left running may hold its output, as `> >(tee log)` does, before the
+/// rest goes to the log.
+constexpr auto kLinger = 100ms;
+constexpr auto kLookEvery = 5ms;
+constexpr io::Clock::duration kLongestBetweenKills = 100ms;
+/// A process that is stuck in the kernel can't be killed.
+constexpr auto kPatienceWithKill = 3s;
+constexpr std::size_t kMaxToldOnce = 100;
+
+std::string directory_for(const std::string& start, const std::string& wanted) {
+  if (wanted.empty()) return start;
+  return wanted.starts_with('/') ? wanted : start + '/' + wanted;
+}
+
+std::string normal_path(const std::string& path) {
+  std::string normal = "/";
+  for (const std::string_view part : sys::split(path, '/')) {
+    if (part != ".") normal = part == ".." ? policy::parent_of(normal) : policy::join(normal, part);
+  }
+  return normal;
+}
+
+}  // namespace
+
+std::shared_ptr<Command> Command::start(Service& service, const control::ExecRequest& request,
+                                        sys::Fd input) {
+  auto command = std::make_shared<Command>(service, request, std::move(input));
+  service.commands.emplace(command->id_, command);
+  service.tasks.spawn(keeping(command, command->supervise()));
+  return command;
+}
+
+Command::Command(Service& service, const control::ExecRequest& request, sys::Fd input)
+    : service_(service),
+      id_(++service.last_command_id),
+      program_(request.command.front()),
+      directory_(directory_for(service.box.view.directory, request.directory)),
+      timeout_(request.timeout),
+      has_terminal_(request.has_terminal()),
+      sends_master_(request.wants_master),
+      start_ticks_(ticks_since_boot()),
+      streams_(service, request, std::move(input)) {
+  prepare_monitor(request);
+}
+
+io::Task<> Command::keeping([[maybe_unused]] std::shared_ptr<Command> command, io::Task<> task) {
+  co_await std::move(task);
+}
+
+void Command::spawn(io::Task<> task) {
+  service_.tasks.spawn(keeping(service_.commands.at(id_), std::move(task)));
+}
+
+void Command::prepare_monitor(const control::ExecRequest& request) {
+  const CommandDefaults& defaults = service_.box.for_commands;
+  policy::Environment environment = defaults.environment;
+  if (!request.directory.empty()) environment["PWD"] = normal_path(directory_);
+  for (const auto& [name, value] : request.variables) environment[name] = value;
+  const init::ExecSettings settings{streams_.kinds(), request.size, request.modes,
+                                    defaults.open_files, request.is_file_call};
+  const sys::Fd plan(::memfd_create("cordon-exec", MFD_CLOEXEC));
+  const std::vector<sys::Fd> passed = streams_.take_passed();
+  std::vector<int> fds = {plan.get()};
+  for (const sys::Fd& fd : passed) fds.push_back(fd.get());
+  sys::ChannelPair channel = sys::make_channel();
+  if (!plan ||
+      !sys::write_all(plan.get(), init::pack({settings, request.command, environment, directory_,
+                                              defaults.users_filter})) ||
+      !sys::send_packet(channel.near.get(), "1", fds)) {
+    sys::fail("pass the command to the sandbox");
+  }
+  sys::set_nonblocking(channel.near.get());
+  monitor_.emplace(service_.io, std::move(channel.near));
+  monitors_end_ = std::move(channel.far);
+}
+
+io::Task<> Command::supervise() {
+  bool strays_gone = false;
+  spawn(enforce());
+  co_await hand_to_init();
+  co_await follow_monitor();
+  monitor_->close();
+  monitor_gone_ = true;
+  changed_.notify();
+  // The command may have killed its monitor in order to outlast its time.
+  const io::Deadline patience = io::after(kPatienceWithKill);
+  strays_gone = !has_processes_ || monitor_pid_ == 0 || (reported_ && !doomed_);
+  while (!strays_gone && !service_.has_ended) {
+    strays_gone = kill_strays(service_.proc, monitor_pid_, start_ticks_);
+    if (io::Clock::now() > patience) report();
+    if (!strays_gone) co_await io::pause(reported_ ? kLongestBetweenKills : 1ms);
+  }
+  report();
+  streams_.drain();
+  // What outlives a killed monitor, after its command has ended, still needs its output read.
+  if (!left_running_ || doomed_) streams_.close_all();
+  service_.commands.erase(id_);
+}
+
+io::Task<> Command::hand_to_init() {
+  const int fd = monitors_end_.get();
+  bool open = true;
+  while (open && !sys::send_packet(service_.exec_requests.fd(), "1", {&fd, 1}) && errno == EAGAIN) {
+    open = co_await service_.exec_requests.writable();
+  }
+  monitors_end_.reset();
+}
+
+io::Task<> Command::follow_monitor() {
+  io::Deadline lingers_until = io::kNever;
+  for (bool open = true; open && has_processes_;) {
+    const bool lingers = wait_status_ && !reported_ && !doomed_;
+    if (lingers) {
+      lingers_until = std::min(lingers_until, io::after(kLinger));
+      if (!streams_.has_open_output() || io::Clock::now() >= lingers_until) report();
+    }
+    const io::Deadline deadline = lingers && !reported_ ? io::after(kLookEvery) : io::kNever;
+    co_await monitor_->readable(deadline);
+    open = monitor_->fd() >= 0 && read_status();
+  }
+}
+
+/// False once there will be no more that can be believed.
+bool Command::read_status() {
+  errno = 0;
+  std::optional<confine::ReceivedStatus> received = confine::receive_status(monitor_->fd());
+  if (!received) return errno == EAGAIN;
+  const confine::Status& status = received->status;
+  if (status.kind == Kind::kFailed) {
+    failure_ = failure_text(status);
+    has_processes_ = false;
+  } else if (monitor_pid_ == 0) {
+    return started(*received);
+  } else if (status.kind == Kind::kNotExecuted) {
+    exec_error_ = status.value;
+  } else if (status.kind == Kind::kStopped) {
+    streams_.drain();
+    streams_.tell(control::text_of({{"type", "stopped"}, {"signal", status.value}}));
+  } else if (status.kind == Kind::kLeftovers) {
+    has_processes_ = left_running_ = status.value != 0;
+  } else if (status.kind == Kind::kEnded && !wait_status_) {
+    wait_status_ = status.value;
+    has_processes_ = left_running_;
+    if (timed_out_) kill();
+    changed_.notify();
+  } else {
+    return false;
+  }
+  return true;
+}
+
+bool Command::started(confine::ReceivedStatus& received) {
+  if (received.status.kind != Kind::kStarted || received.status.value <= 1 ||
+      received.fds.size() != (has_terminal_ ? 1 : 0)) {
+    return false;
+  }
+  monitor_pid_ = received.status.value;
+  sys::Fd master;
+  try {
+    if (sends_master_) master = sys::duplicate(received.fds[0].get());
+    if (has_terminal_ && !streams_.attach_terminal(std::move(received.fds[0]))) return false;
+  } catch (const sys::SetupError& error) {
+    failure_ = error.what();
+    kill();
+  }
+  streams_.tell(control::text_of({{"type", "started"}, {"id", id_}}), std::move(master));
+  for (std::size_t output = 0; output < CommandStreams::kOutputs; ++output) {
+    if (streams_.is_open(output)) spawn(streams_.relay(output));
+  }
+  changed_.notify();
+  return true;
+}
+
+io::Task<> Command::await_started() {
+  bool woken = true;
+  while (woken && monitor_pid_ == 0 && !monitor_gone_) woken = co_await changed_.wait();
+}
+
+io::Task<> Command::await_time_out() {
+  io::Deadline deadline = io::after(timeout_);
+  while (!wait_status_ && !doomed_ && !monitor_gone_) {
+    const bool woken = co_await changed_.wait(deadline);
+    if (woken || wait_status_ || monitor_gone_) continue;
+    if (std::exchange(timed_out_, true)) co_return kill();
+    signal_descendants(service_.proc, monitor_pid_, {SIGTERM, SIGCONT});
+    deadline = io::after(init::kTimeoutGrace);
+  }
+}
+
+io::Task<> Command::enforce() {
+  io::Clock::duration pause = 1ms;
+  if (timeout_.count() > 0) co_await await_time_out();
+  while (!doomed_ && !released_ && !monitor_gone_) co_await changed_.wait();
+  const io::Deadline patience = io::after(kPatienceWithKill);
+  while (doomed_ && !monitor_gone_) {
+    signal_descendants(service_.proc, monitor_pid_, {SIGKILL});
+    if (io::Clock::now() > patience) report();
+    if (reported_) pause = std::min(pause * 2, kLongestBetweenKills);
+    co_await io::pause(pause);
+  }
+}
+
+void Command::kill() {
+  doomed_ = true;
+  changed_.notify();
+}
+
+void Command::obey(const control::Order& order) {
+  using Order = control::Order::Kind;
+  if (reported_) return;
+  if (order.kind == Order::kKill) kill();
+  if (order.kind == Order::kResize) streams_.resize(order.size);
+  if (order.kind == Order::kClose) streams_.close(order.channel);
+  if (order.kind != Order::kSignal) return;
+  confine::send_status(monitor_->fd(), {.kind = order.to_group ? Kind::kSignalGroup : Kind::kSignal,
+                                        .value = order.signal});
+  streams_.tell(control::text_of({{"type", "signalled"}, {"signal", order.signal}}));
+}
+
+void Command::tell_once(const std::string& message) {
+  if (reported_ || monitor_pid_ == 0 || told_.size() == kMaxToldOnce) return;
+  if (told_.insert(message).second) streams_.tell(message);
+}
+
+void Command::release() {
+  released_ = true;
+  if (streams_.detach()) doomed_ = true;
+  changed_.notify();
+}
+
+void Command::report() {
+  if (std::exchange(reported_, true)) return;
+  told_.clear();
+  service_.keep_awake();
+  streams_.drain();
+  if (monitor_pid_ == 0 && !failure_ && !timed_out_) {
+    failure_ = service_.is_ending() ? "cannot start the command: the sandbox is ending"
+                                    : "cannot start the command: the sandbox's init doesn't answer";
+  }
+  streams_.tell_last(control::text_of(
+      failure_ ? Json{{"type", "error"}, {"code", "failed"}, {"message", *failure_}}
+               : exit_message()));
+}
+
+Json Command::exit_message() const {
+  const int status = wait_status_.value_or(SIGKILL);
+  const bool by_signal = WIFSIGNALED(status);
+  const int code = timed_out_ ? kExitTimeout : sys::exit_code_of(status);
+  const bool left = left_running_ && !doomed_ && !monitor_gone_;
+  Json message = {{"type", "exit"},
+                  {"exitCode", code},
+                  {"outcome", timed_out_  ? "timeout"
+                              : by_signal ? "signaled"
+                                          : "exited"},
+                  {"leftRunning", left}};
+  if (by_signal) message["signal"] = WTERMSIG(status);
+  const policy::Policy& policy = service_.request.policy;
+  if (exec_error_) {
+    message["error"] = why_not_executed(policy, program_, *exec_error_);
+  } else if (by_signal && service_.is_ending()) {
+    message["error"] = "the command was ended with its sandbox";
+  } else if (!wait_status_ && !doomed_) {
+    message["error"] = "the command was killed, since its parent process, cordon-exec, was";
+  } else if (const auto line = seccomp_death(policy.seccomp, code, by_signal)) {
+    message["error"] = *line;
+  }
+  if (timed_out_) message["notes"].push_back(timed_out_after(timeout_));
+  if (left && streams_.has_open_output()) {
+    message["notes"].push_back("what the command left running goes on; `cordon logs " +
+                               service_.named.listener.name() + "` shows its further output");
+  }
+  return message;
+}
+
+std::string Command::failure_text(const confine::Status& status) const {
+  if (status.value == EAGAIN) {
+    return sys::SetupError(status.step, "the sandbox's limit on processes is reached",
+                           "wait for some to end, or start it with a higher --pids")
+        .what();
+  }
+  const bool enters = std::string_view(status.step) == init::kEnterDirectory;
+  return sys::SetupError(enters ? "enter " + directory_ + " in the sandbox" : status.step,
+                         sys::error_text(status.value))
+      .what();
+}
+
+}  // namespace cordon::supervisor

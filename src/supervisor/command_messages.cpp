@@ -1,0 +1,53 @@
+#include "command_messages.hpp"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+
+#include "cordon/policy/path.hpp"
+#include "cordon/sys/error.hpp"
+
+namespace cordon::supervisor {
+namespace {
+
+std::string missing_remedy(const policy::Policy& policy, const std::string& name) {
+  const std::string here = policy::join(policy.files.directory, name);
+  if (!name.starts_with('/') && ::access(here.c_str(), F_OK) == 0) {
+    return name.find('/') == std::string::npos
+               ? "write ./" + name
+               : "if the file is in view, the interpreter that it names is missing";
+  }
+  if (name.find(' ') != std::string::npos) return "for a shell's command line, use sh -c '...'";
+  if (name.find('=') != std::string::npos) return "to set a variable, use -e " + name;
+  return "if it lies outside the system's directories, the workspace and PATH, share it with --ro";
+}
+
+}  // namespace
+
+std::string why_not_executed(const policy::Policy& policy, const std::string& program, int error) {
+  if (error == ENOENT) {
+    return program + ": command not found in the sandbox; " + missing_remedy(policy, program);
+  }
+  const bool listed_only = error == EACCES && !policy.files.programs.empty();
+  return "cannot execute " + program + ": " + sys::error_text(error) +
+         (listed_only ? "; allow it with --exec " + program : "");
+}
+
+// A shell reports a child's death by SIGSYS as status 159.
+std::optional<std::string> seccomp_death(const policy::SeccompPolicy& seccomp, int exit_code,
+                                         bool by_signal) {
+  if (exit_code != 128 + SIGSYS) return std::nullopt;
+  return std::string(by_signal ? "the command was" : "status 159 suggests that a program was") +
+         " killed by the seccomp filter: " +
+         (seccomp.kind == policy::SeccompPolicy::Kind::kFile
+              ? "it is 32-bit, or made a call that " + seccomp.name +
+                    " forbids; `strace -f` shows which"
+              : "32-bit programs can't run in the sandbox; use a 64-bit build");
+}
+
+std::string timed_out_after(std::chrono::milliseconds timeout) {
+  return "timed out after " + policy::duration_text(timeout) + "; allow more with --timeout";
+}
+
+}  // namespace cordon::supervisor

@@ -1,0 +1,94 @@
+#include "requests.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+
+#include "cordon/policy/text.hpp"
+
+namespace cordon::supervisor {
+namespace {
+
+using control::Connection;
+using control::Json;
+
+io::Task<> handle_status(Service& service, Connection& client, const Json& /*request*/) {
+  constexpr const char* kNetworkModes[] = {"allowlist", "public", "none", "host"};
+  const policy::Policy& policy = service.request.policy;
+  const Json status = {{"type", "status"},
+                       {"name", service.named.listener.name()},
+                       {"pid", ::getpid()},
+                       {"command", service.request.command},
+                       {"workspace", policy.files.directory},
+                       {"network", kNetworkModes[static_cast<int>(policy.network.mode)]},
+                       {"detached", service.named.is_detached()},
+                       {"startedAt", std::chrono::system_clock::to_time_t(service.started_at)},
+                       {"commands", service.running_commands()}};
+  return client.send(status);
+}
+
+void queue_ok(Connection& client, std::uint64_t dropped) {
+  client.queue({{"type", "ok"}, {"dropped", dropped}});
+}
+
+io::Task<> handle_logs(Service& service, Connection& client, const Json& request) {
+  const Log& log = service.named.log;
+  const bool follows = control::is_true(request, "follow");
+  const std::uint64_t end = log.end();
+  std::uint64_t at = 0;
+  std::uint64_t sent = 0;
+  while (follows ? at < log.end() || !service.has_ended : at < end) {
+    at = std::max(at, log.begin());
+    const std::string_view bytes = log.from(at).substr(0, control::kOutputFrameSize);
+    at += bytes.size();
+    sent += bytes.size();
+    if (bytes.empty()) {
+      co_await service.changed.wait();
+    } else {
+      client.queue(control::Channel::kStdout, bytes);
+      co_await client.flush();
+    }
+  }
+  queue_ok(client, at - sent);
+}
+
+io::Task<> handle_stop(Service& service, Connection& client, const Json& /*request*/) {
+  client.stay_open();
+  if (!service.is_ending()) service.journal.note("stopped by `cordon stop`");
+  service.named.was_stopped = true;
+  service.stop();
+  return client.send({{"type", "ok"}});
+}
+
+struct Request {
+  std::string_view name;
+  Handler* handler;
+};
+
+constexpr Request kRequests[] = {
+    {"exec", handle_exec},      //
+    {"signal", handle_order},   //
+    {"resize", handle_order},   //
+    {"kill", handle_order},     //
+    {"close", handle_order},    //
+    {"status", handle_status},  //
+    {"logs", handle_logs},      //
+    {"stop", handle_stop},      //
+};
+
+}  // namespace
+
+io::Task<> handle_request(Service& service, Connection& client, const Json& request) {
+  const std::string name = control::string_at(request, "request").value_or("");
+  const auto* found = std::ranges::find(kRequests, name, &Request::name);
+  if (found == std::end(kRequests)) {
+    throw control::Refusal(
+        "unknown-request",
+        "this sandbox has no request " + policy::in_quotes(name) + "; a newer cordon may have it");
+  }
+  return found->handler(service, client, request);
+}
+
+}  // namespace cordon::supervisor

@@ -1,0 +1,120 @@
+#include "service.hpp"
+
+#include <malloc.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "command.hpp"
+
+namespace cordon::supervisor {
+namespace {
+
+constexpr auto kPatienceWithClients = std::chrono::seconds(1);
+
+sys::Fd non_blocking(sys::Fd fd) {
+  sys::set_nonblocking(fd.get());
+  return fd;
+}
+
+}  // namespace
+
+Service::Service(asio::io_context& loop, const RunRequest& run, Sandbox& sandbox,
+                 Journal& runs_journal, int sandboxes_proc, std::function<void()> stop_sandbox)
+    : io(loop),
+      request(run),
+      named(*run.named),
+      box(sandbox),
+      journal(runs_journal),
+      proc(sandboxes_proc),
+      stop(std::move(stop_sandbox)),
+      exec_requests(io, non_blocking(std::move(box.exec_requests))),
+      tasks(io),
+      server_(io, named.listener.fd(),
+              [this](control::Connection& client, const control::Json& asked) {
+                return handle_request(*this, client, asked);
+              }) {
+  if (named.idle_timeout.count() > 0) tasks.spawn(stop_when_idle());
+  journal.detail("the sandbox's name is " + named.listener.name());
+  if (named.on_ready) named.on_ready();
+  if (named.is_detached()) {
+    log_pipe_.emplace(io, sys::duplicate(named.log_pipe.read.get()));
+    tasks.spawn(fill_log());
+  }
+  ::malloc_trim(0);
+}
+
+void Service::attempted(const egress::Attempt& attempt) {
+  if (commands.empty() || policy::verdict_of(attempt.reason) == policy::Verdict::kAllowed) return;
+  const policy::Destination& destination = attempt.destination;
+  const std::string ceiling =
+      request.ceiling_against ? request.ceiling_against(destination, attempt.reason) : "";
+  const bool denied = policy::verdict_of(attempt.reason) == policy::Verdict::kDenied;
+  const std::string message = control::text_of(
+      {{"type", denied ? "blocked" : "unreachable"},
+       {"host", policy::host_text(destination.host)},
+       {"port", destination.port},
+       {"reason", policy::code_of(attempt.reason)},
+       {"text", policy::describe(destination, attempt.reason, attempt.detail, ceiling)}});
+  for (const auto& [id, command] : commands) command->tell_once(message);
+}
+
+bool Service::is_ending() const {
+  pollfd state{.fd = exec_requests.fd()};
+  return has_ended || ::poll(&state, 1, 0) > 0;
+}
+
+std::size_t Service::running_commands() const {
+  return std::ranges::count_if(commands,
+                               [](const auto& entry) { return entry.second->is_running(); });
+}
+
+void Service::add_to_log(std::string_view bytes) {
+  named.log.add(bytes);
+  changed.notify();
+}
+
+bool Service::read_into_log() {
+  char buffer[control::kOutputFrameSize];
+  const ssize_t count = ::read(log_pipe_->fd(), buffer, sizeof buffer);
+  if (count > 0) add_to_log({buffer, static_cast<std::size_t>(count)});
+  return count > 0;
+}
+
+io::Task<> Service::fill_log() {
+  for (bool open = true; open;) {
+    open = co_await log_pipe_->readable();
+    read_into_log();
+    co_await io::pause(kLogPause);
+  }
+}
+
+io::Task<> Service::stop_when_idle() {
+  io::Clock::duration left{};
+  while (io::Clock::now() < idle_since_ + named.idle_timeout) {
+    left = idle_since_ + named.idle_timeout - io::Clock::now();
+    co_await io::pause(left);
+    if (running_commands() > 0) keep_awake();
+  }
+  journal.note("stopped after " + policy::duration_text(named.idle_timeout) +
+               " without a command; allow more with --idle-timeout");
+  stop();
+}
+
+void Service::finish(std::function<void()> done) {
+  const std::uint64_t enough = named.log.end() + Log::kKept;
+  while (log_pipe_ && named.log.end() < enough && read_into_log()) continue;
+  has_ended = true;
+  changed.notify();
+  tasks.spawn(see_clients_out(std::move(done)));
+}
+
+io::Task<> Service::see_clients_out(std::function<void()> done) {
+  const io::Deadline deadline = io::after(kPatienceWithClients);
+  co_await server_.drain(deadline);
+  done();
+}
+
+}  // namespace cordon::supervisor
