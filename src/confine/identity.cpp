@@ -18,14 +18,13 @@ constexpr std::uint32_t kNobody = 65534;
 // Above the ranges of /etc/subuid and systemd's containers, and below 2^31 with any pid added.
 constexpr std::uint32_t kUnusedIds = 1'900'000'000;
 
-bool may_set_ids() {
+bool has_capability(unsigned capability) {
   return ::capng_get_caps_process() == 0 &&
-         ::capng_have_capability(CAPNG_EFFECTIVE, CAP_SETUID) == 1 &&
-         ::capng_have_capability(CAPNG_EFFECTIVE, CAP_SETGID) == 1;
+         ::capng_have_capability(CAPNG_EFFECTIVE, capability) == 1;
 }
 
 std::optional<policy::UserIds> unprivileged_ids() {
-  if (!may_set_ids()) return std::nullopt;
+  if (!has_capability(CAP_SETUID) || !has_capability(CAP_SETGID)) return std::nullopt;
   const std::string uids = sys::read_file("/proc/self/uid_map").value_or("");
   const std::string gids = sys::read_file("/proc/self/gid_map").value_or("");
   // An id for each run keeps the kernel's per-user budgets apart.
@@ -68,6 +67,11 @@ Identity keeping_callers_ids(Identity identity) {
 
 void map_ids(pid_t child, const Identity& identity) {
   const std::string proc = "/proc/" + std::to_string(child) + '/';
+  if (identity.keeps_root_uid() && !has_capability(CAP_SETFCAP)) {
+    throw sys::SetupError("map root's uid", "the kernel asks for CAP_SETFCAP",
+                          "start cordon as an ordinary user (Docker: --user 1000), or keep that "
+                          "capability (--cap-add SETFCAP)");
+  }
   // Shedding a group can gain access (think of mode 0604), so the kernel refuses an
   // unprivileged gid_map while setgroups(2) is still allowed.
   if (!identity.switches_ids()) sys::write_file(proc + "setgroups", "deny");

@@ -76,7 +76,7 @@ Finding seccomp_filter() {
   return Diagnosis{"a seccomp filter around cordon forbids it",
                    "allow namespaces, the mount calls and pivot_root in that filter, or lift it "
                    "(Docker: --security-opt seccomp=unconfined; Kubernetes: seccompProfile type "
-                   "Unconfined; systemd: RestrictNamespaces=no)"};
+                   "Unconfined; systemd: RestrictNamespaces=no, and @mount in SystemCallFilter=)"};
 }
 
 /// A container on Ubuntu has two suspects. The kernel itself would call these flags invalid.
@@ -108,7 +108,7 @@ Finding masked_proc() {
         "a mount masks " + std::string(fields[1]) + ", so the kernel refuses a new procfs",
         "unmask /proc (Docker: --security-opt systempaths=unconfined; Podman: "
         "--security-opt unmask=/proc/*; Kubernetes: procMount Unmasked with hostUsers "
-        "false; systemd: ProtectKernelTunables=no and its kin)"};
+        "false; systemd: ProtectKernelTunables=no and ProtectKernelLogs=no)"};
   }
   return std::nullopt;
 }
@@ -130,10 +130,6 @@ Finding diagnose(Facility facility, int error) {
   }
   if (facility == Facility::kOverlay && error == ENODEV) {
     return Diagnosis{"the kernel has no overlay file system", "run `sudo modprobe overlay`"};
-  }
-  if (error == ENOSYS) {
-    return seccomp_filter().value_or(
-        Diagnosis{"the kernel lacks the system call", "use Linux 5.15 or newer"});
   }
   if (error != EPERM && error != EACCES) return std::nullopt;
   if (facility == Facility::kUserNamespace) {

@@ -80,11 +80,9 @@ Trial start_in_namespaces(const Attempt& attempt) {
 std::string in_namespaces(const Attempt& attempt) {
   const confine::Identity identity = confine::choose_identity(std::nullopt);
   const Attempt as_init = [&] {
-    confine::with_remedies(confine::Facility::kUserNamespace, [&] {
-      sys::check(::sethostname(view::kHostName.data(), view::kHostName.size()),
-                 "use the user namespace");
-      confine::assume_ids(identity);
-    });
+    view::name_host();
+    confine::with_remedies(confine::Facility::kUserNamespace,
+                           [&] { confine::assume_ids(identity); });
     return attempt();
   };
   Trial trial = confine::with_remedies(confine::Facility::kUserNamespace, [&] {

@@ -79,13 +79,7 @@ class Init {
     sys::close_all_except(keep);
   }
 
-  void name_host() {
-    // The first use of the new capabilities, which is where AppArmor refuses them.
-    confine::with_remedies(confine::Facility::kUserNamespace, [] {
-      sys::check(::sethostname(view::kHostName.data(), view::kHostName.size()),
-                 "use the user namespace");
-    });
-  }
+  void name_host() { view::name_host(); }
 
   void join_network() {
     if (launch_.policy.network.mode == policy::NetworkMode::kHost) return;

@@ -1,5 +1,6 @@
 #include "cgroup_site.hpp"
 
+#include <sys/statvfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -58,7 +59,9 @@ CgroupSite explain_refusal(const Cgroup& own) {
                    "start cordon as its only process, or move them to a child: `cd " + own.path() +
                        " && mkdir main && xargs -n1 <cgroup.procs >main/cgroup.procs`");
   }
-  if (errno == EROFS) {
+  // An ordinary user is refused by the files' modes first.
+  if (struct statvfs mount{};
+      ::statvfs(own.path().c_str(), &mount) == 0 && (mount.f_flag & ST_RDONLY) != 0) {
     return nowhere("/sys/fs/cgroup is read-only, as in most containers",
                    "set the limit on the container, or make its cgroup writable (Docker 28: "
                    "--security-opt writable-cgroups=true; Podman: --security-opt "

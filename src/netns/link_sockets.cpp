@@ -128,10 +128,12 @@ std::vector<std::uint16_t> ports_to_open(std::span<const policy::Steering> lines
       const auto place = std::ranges::lower_bound(ports, port);
       if (place == ports.end() || *place != port) ports.insert(place, port);
       if (ports.size() <= kMaxOpenPorts) continue;
-      throw sys::SetupError("steer connections to the gateway",
-                            "the kernel has no nftables tproxy, and the policy allows more than " +
-                                std::to_string(kMaxOpenPorts) + " ports",
-                            "run `sudo modprobe nft_tproxy`, or name single ports in the rules");
+      throw sys::SetupError(
+          "steer connections to the gateway",
+          "the kernel has no nftables tproxy, and the policy allows more than " +
+              std::to_string(kMaxOpenPorts) + " ports",
+          "name single ports in the rules, run `sudo modprobe nft_tproxy`, or use a "
+          "kernel that has that module, which WSL2's 5.15 doesn't");
     }
   }
   return ports;

@@ -59,9 +59,14 @@ std::string_view Request::encoded() const {
   return {reinterpret_cast<const char*>(head), NLMSG_ALIGN(head->nlmsg_len)};
 }
 
-Netlink::Netlink(int protocol)
-    : socket_(sys::check(::socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, protocol),
-                         "open a netlink socket")) {}
+Netlink::Netlink(int protocol) : socket_(::socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, protocol)) {
+  if (socket_) return;
+  constexpr const char* kStep = "open a netlink socket";
+  if (errno != EAFNOSUPPORT) sys::fail(kStep);
+  throw sys::SetupError(
+      kStep, "a seccomp filter around cordon forbids it",
+      "in a systemd service, add AF_NETLINK to RestrictAddressFamilies=", EAFNOSUPPORT);
+}
 
 int Netlink::commit() {
   const std::string batch = std::exchange(batch_, {});

@@ -181,7 +181,9 @@ void Table::commit() {
   netlink_.add(batch_marker(NFNL_MSG_BATCH_END));
   if (const int error = netlink_.commit()) {
     throw sys::SetupError("steer connections with nftables' tproxy", sys::error_text(error),
-                          "run `sudo modprobe nft_tproxy`", error);
+                          "run `sudo modprobe nft_tproxy`, or use a kernel that has that module, "
+                          "which WSL2's 5.15 doesn't",
+                          error);
   }
 }
 

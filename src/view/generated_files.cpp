@@ -1,8 +1,13 @@
 #include "cordon/view/generated_files.hpp"
 
+#include <sys/prctl.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cctype>
 
+#include "cordon/confine/remedy.hpp"
 #include "cordon/sys/file.hpp"
 #include "loopback_names.hpp"
 
@@ -10,6 +15,10 @@ namespace cordon::view {
 namespace {
 
 constexpr std::size_t kMaxHostsFile = std::size_t{64} << 20;
+
+constexpr std::string_view kHostName = "cordon";
+
+bool keeps_hosts_name() { return ::prctl(PR_GET_SECCOMP) != 0; }
 
 std::string resolver_settings(const policy::NetworkPolicy& network) {
   if (network.mode == policy::NetworkMode::kHost) {
@@ -20,15 +29,28 @@ std::string resolver_settings(const policy::NetworkPolicy& network) {
          '\n';
 }
 
+std::string host_name() {
+  utsname host{};
+  return keeps_hosts_name() && ::uname(&host) == 0 ? host.nodename : std::string(kHostName);
+}
+
 std::string known_hosts(const policy::NetworkPolicy& network) {
   const sys::Fd file = sys::open_at(AT_FDCWD, "/etc/hosts", O_RDONLY | O_NONBLOCK);
-  return "127.0.0.1 localhost\n::1 localhost\n127.0.0.1 " + std::string(kHostName) + '\n' +
+  return "127.0.0.1 localhost\n::1 localhost\n127.0.0.1 " + host_name() + '\n' +
          (network.mode == policy::NetworkMode::kHost
               ? sys::read_all(file.get(), kMaxHostsFile).value_or("")
               : loopback_names(file.get(), network));
 }
 
 }  // namespace
+
+void name_host() {
+  if (keeps_hosts_name()) return;
+  // The first use of the new capabilities, which is where AppArmor refuses them.
+  confine::with_remedies(confine::Facility::kUserNamespace, [] {
+    sys::check(::sethostname(kHostName.data(), kHostName.size()), "use the user namespace");
+  });
+}
 
 std::string user_name(const policy::Environment& caller) {
   const auto user = caller.find("USER");
@@ -50,7 +72,7 @@ GeneratedFiles generate_files(const policy::NetworkPolicy& network, const View& 
   files.etc = {
       {"resolv.conf", resolver_settings(network)},
       {"hosts", known_hosts(network)},
-      {"hostname", std::string(kHostName) + '\n'},
+      {"hostname", host_name() + '\n'},
       // No nscd, sssd or systemd-resolved: each would answer around the gateway.
       {"nsswitch.conf",
        "passwd: files\ngroup: files\nhosts: files dns\nprotocols: files\nservices: files\n"},

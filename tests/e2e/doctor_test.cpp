@@ -1,6 +1,7 @@
 // Each failure is provoked for real, and `cordon run` must give the remedy that doctor gives.
 // tests/guest covers missing modules and Debian's switch.
 
+#include <sys/socket.h>
 #include <nlohmann/json.hpp>
 
 #include "e2e/refusing.hpp"
@@ -89,8 +90,8 @@ TEST_P(Doctor, PrintsTheAppArmorProfileForThisBinary) {
   as_admin(
       "mount -t tmpfs none /proc/sys/kernel && "
       "echo 1 >/proc/sys/kernel/apparmor_restrict_unprivileged_userns");
-  expect_failure("user namespaces", cordon_path() + "' doctor --apparmor-profile", {},
-                 refusing(SYS_sethostname, EPERM));
+  expect_failure("mounts", cordon_path() + "' doctor --apparmor-profile", {},
+                 refusing(SYS_mount, EACCES));
 }
 
 TEST_P(Doctor, TwoBinariesGetAppArmorProfilesOfTheirOwn) {
@@ -101,6 +102,18 @@ TEST_P(Doctor, TwoBinariesGetAppArmorProfilesOfTheirOwn) {
   EXPECT_EQ(second.at(0), "@{cordon}=\"" + path("a copy") + "\"");
   EXPECT_NE(first.at(1), second.at(1));
   EXPECT_CONTAINS(sh("./a\\* doctor --apparmor-profile").err, "move cordon to a plainer path");
+}
+
+TEST_P(Doctor, AFilterThatRefusesAHostNameStopsNothing) {
+  const std::string script = "uname -n; cat /etc/hostname; getent hosts $(uname -n) | wc -l";
+  EXPECT_EQ(sandboxed({}, script).out, "cordon\ncordon\n1\n");
+  EXPECT_EQ(sandboxed({}, script, refusing(SYS_sethostname, EPERM)).out, "lab\nlab\n1\n");
+}
+
+TEST_P(Doctor, NamesWhatAServiceHidesFromCordon) {
+  EXPECT_CONTAINS(sandboxed({}, "true", refusing(SYS_openat2, ENOSYS)).err, "RestrictSUIDSGID=no");
+  EXPECT_CONTAINS(sandboxed({}, "true", refusing(SYS_socket, EAFNOSUPPORT, {{0, AF_NETLINK}})).err,
+                  "add AF_NETLINK");
 }
 
 TEST_P(Doctor, NamesAChroot) {

@@ -8,7 +8,9 @@
 
 namespace cordon::view {
 
-inline constexpr std::string_view kHostName = "cordon";
+/// Names a new UTS namespace "cordon". Under a seccomp filter, as in a container or a hardened
+/// service, it keeps the host's name: many filters refuse the call, and some kill for it.
+void name_host();
 
 /// The files that cordon writes for the command: name to content.
 struct GeneratedFiles {
