@@ -45,6 +45,8 @@ Command exec_command();
 Command ps_command();
 Command logs_command();
 Command stop_command();
+Command allow_command();
+Command deny_command();
 Command learn_command();
 Command explain_command();
 Command job_command();
@@ -68,6 +70,8 @@ inline constexpr CommandEntry kCommands[] = {
     {"ps", ps_command},
     {"logs", logs_command},
     {"stop", stop_command},
+    {"allow", allow_command},
+    {"deny", deny_command},
     {"learn", learn_command},
     {"explain", explain_command},
     {"job", job_command},

@@ -40,6 +40,10 @@ void check_mode(const Layer& layer, const Setting<NetworkMode>& mode, bool overr
              with + ", which allows every public host; remove it, or use --net allowlist");
     }
   }
+  if (mode.value == NetworkMode::kPublic && layer.ask && layer.ask->value && !overridden) {
+    refuse(cite("ask", "", layer.ask->origin),
+           with + ", which allows every public host; remove it, or use --net allowlist");
+  }
   if (overridden || mode.value == NetworkMode::kAllowlist || mode.value == NetworkMode::kPublic) {
     return;
   }
@@ -74,6 +78,15 @@ void check_delegation(const Layers& layers) {
   }
 }
 
+void check_asking(const Layers& layers) {
+  const std::size_t times = last_to_set(layers, &Layer::ask_timeout);
+  // A file serves many runs, so it may set the time for those that ask.
+  if (times == layers.size() || !layers[times].ask_timeout->origin.starts_with('-')) return;
+  const std::size_t asks = last_to_set(layers, &Layer::ask);
+  if (asks < layers.size() && layers[asks].ask->value) return;
+  refuse(layers[times].ask_timeout->origin, "while nothing is asked; remove it, or add --ask");
+}
+
 void check_ways_in(const Layers& layers) {
   if (!std::ranges::all_of(layers, [](const Layer& layer) { return layer.publish.empty(); }))
     return;
@@ -106,6 +119,7 @@ void refuse_ineffective(const Layers& layers) {
     }
   }
   check_delegation(layers);
+  check_asking(layers);
   check_ways_in(layers);
   check_draft(layers);
 }

@@ -50,6 +50,8 @@ class Journal {
   void asked(const Question& question);
   void answered(const Question& question);
 
+  /// The line for an attempt that was refused or failed, with its remedy.
+  std::string describe(const egress::Attempt& attempt) const;
   /// Since the start.
   std::chrono::milliseconds now() const;
   const Destinations& destinations() const { return network_; }

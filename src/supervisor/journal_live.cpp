@@ -18,6 +18,15 @@ std::string Journal::command_for(std::string flag) const {
          flag.substr(flag.find(' '));
 }
 
+std::string Journal::describe(const egress::Attempt& attempt) const {
+  const policy::Destination& destination = attempt.destination;
+  const std::string ceiling = ceiling_against_ ? ceiling_against_(destination, attempt.reason) : "";
+  const std::string line = policy::describe(destination, attempt.reason, attempt.detail, ceiling);
+  const std::string command =
+      ceiling.empty() ? command_for(policy::allowing_flag(destination, attempt.reason)) : "";
+  return command.empty() ? line : line + ", or now with `" + command + '`';
+}
+
 void Journal::changed(const RuleChange& change) {
   changes_.push_back(change);
   emit([&](std::chrono::milliseconds) { return rule_event(change); });

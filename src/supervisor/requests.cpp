@@ -62,6 +62,19 @@ io::Task<> handle_stop(Service& service, Connection& client, const Json& /*reque
   return client.send({{"type", "ok"}});
 }
 
+template <auto Method>
+io::Task<> handle_network(Service& service, Connection& client, const Json& request) {
+  return (service.network.*Method)(client, request);
+}
+
+io::Task<> handle_activity(Service& service, Connection& client, const Json& /*request*/) {
+  return client.send(service.network.activity(service.proc));
+}
+
+io::Task<> handle_rules(Service& service, Connection& client, const Json& /*request*/) {
+  return client.send(service.network.rules());
+}
+
 struct Request {
   std::string_view name;
   Handler* handler;
@@ -75,7 +88,13 @@ constexpr Request kRequests[] = {
     {"close", handle_order},    //
     {"status", handle_status},  //
     {"logs", handle_logs},      //
-    {"stop", handle_stop},      //
+    {"allow", handle_network<&LiveNetwork::allow>},
+    {"deny", handle_network<&LiveNetwork::deny>},
+    {"answer", handle_network<&LiveNetwork::answer>},
+    {"events", handle_network<&LiveNetwork::events>},
+    {"activity", handle_activity},
+    {"rules", handle_rules},
+    {"stop", handle_stop},  //
 };
 
 }  // namespace

@@ -22,12 +22,14 @@ sys::Fd non_blocking(sys::Fd fd) {
 }  // namespace
 
 Service::Service(asio::io_context& loop, const RunRequest& run, Sandbox& sandbox,
-                 Journal& runs_journal, int sandboxes_proc, std::function<void()> stop_sandbox)
+                 Journal& runs_journal, LiveNetwork& live_network, int sandboxes_proc,
+                 std::function<void()> stop_sandbox)
     : io(loop),
       request(run),
       named(*run.named),
       box(sandbox),
       journal(runs_journal),
+      network(live_network),
       proc(sandboxes_proc),
       stop(std::move(stop_sandbox)),
       exec_requests(io, non_blocking(std::move(box.exec_requests))),
@@ -49,15 +51,12 @@ Service::Service(asio::io_context& loop, const RunRequest& run, Sandbox& sandbox
 void Service::attempted(const egress::Attempt& attempt) {
   if (commands.empty() || policy::verdict_of(attempt.reason) == policy::Verdict::kAllowed) return;
   const policy::Destination& destination = attempt.destination;
-  const std::string ceiling =
-      request.ceiling_against ? request.ceiling_against(destination, attempt.reason) : "";
   const bool denied = policy::verdict_of(attempt.reason) == policy::Verdict::kDenied;
-  const std::string message = control::text_of(
-      {{"type", denied ? "blocked" : "unreachable"},
-       {"host", policy::host_text(destination.host)},
-       {"port", destination.port},
-       {"reason", policy::code_of(attempt.reason)},
-       {"text", policy::describe(destination, attempt.reason, attempt.detail, ceiling)}});
+  const std::string message = control::text_of({{"type", denied ? "blocked" : "unreachable"},
+                                                {"host", policy::host_text(destination.host)},
+                                                {"port", destination.port},
+                                                {"reason", policy::code_of(attempt.reason)},
+                                                {"text", journal.describe(attempt)}});
   for (const auto& [id, command] : commands) command->tell_once(message);
 }
 

@@ -12,6 +12,7 @@
 #include "cordon/io/socket.hpp"
 #include "cordon/supervisor/named.hpp"
 #include "launch.hpp"
+#include "live_network.hpp"
 
 namespace cordon::supervisor {
 
@@ -23,7 +24,7 @@ class Service {
  public:
   /// `stop_sandbox` ends every process, gently at first.
   Service(asio::io_context& loop, const RunRequest& run, Sandbox& sandbox, Journal& runs_journal,
-          int sandboxes_proc, std::function<void()> stop_sandbox);
+          LiveNetwork& live_network, int sandboxes_proc, std::function<void()> stop_sandbox);
 
   /// Tells the clients of running commands of a refusal.
   void attempted(const egress::Attempt& attempt);
@@ -47,6 +48,7 @@ class Service {
   Named& named;
   Sandbox& box;
   Journal& journal;
+  LiveNetwork& network;
   const int proc;  ///< The sandbox's procfs.
   const std::function<void()> stop;
   const std::chrono::system_clock::time_point started_at = std::chrono::system_clock::now();

@@ -48,6 +48,9 @@ class Watcher final : public egress::Observer {
     box_.egress->start(
         io_, std::move(box_.gateway_control),
         [this](int family) { return inside_sockets_.take(family); }, *this);
+    if (request_.named != nullptr) {
+      live_.emplace(io_, request_.named->listener.name(), request_, box_, journal_);
+    }
 
     readers_.add(signals_.fd(), [this] { return pass_signals_on(); });
     for (const sys::Fd* channel : {&box_.gateway_status, &box_.init_status}) {
@@ -218,7 +221,7 @@ class Watcher final : public egress::Observer {
         return;
       case Kind::kReady:
         if (request_.named == nullptr || ending_.exec_error) return;
-        service_.emplace(io_, request_, box_, journal_, proc_.get(), [this] { stop(); });
+        service_.emplace(io_, request_, box_, journal_, *live_, proc_.get(), [this] { stop(); });
         return;
       case Kind::kStopped:
         return signals_.follow_stop(terminal());
@@ -287,7 +290,10 @@ class Watcher final : public egress::Observer {
   void finish() {
     if (std::exchange(finishing_, true)) return;
     box_.init->signal(SIGKILL);
-    box_.egress->finish([this] { part_finished(); });
+    box_.egress->finish([this] {
+      if (live_) live_->end_events();
+      part_finished();
+    });
     if (service_) {
       ++unfinished_parts_;
       service_->finish([this] { part_finished(); });
@@ -335,6 +341,7 @@ class Watcher final : public egress::Observer {
   std::optional<UnpublishedPorts> ports_;
   std::optional<ssh::AgentService> ssh_agent_;
   sys::Fd proc_;  ///< The sandbox's, once the command runs.
+  std::optional<LiveNetwork> live_;
   std::optional<Service> service_;
   sys::Pipe relays_ = sys::make_pipe();  ///< Reaches its end when every relay of output has.
   int unfinished_parts_ = 3;             ///< Init, the network and the relays.
