@@ -45,7 +45,7 @@ cordon_module(supervisor cordon_config cordon_control
               nlohmann_json::nlohmann_json)
 cordon_module(doctor cordon_supervisor cordon_config)
 cordon_module(learn cordon_supervisor cordon_config)
-cordon_module(job cordon_supervisor cordon_config)
+cordon_module(job cordon_learn cordon_supervisor cordon_config)
 cordon_module(cli cordon_doctor cordon_learn cordon_job cordon_supervisor cordon_config)
 
 # These run once, from cold pages, so less code is quicker than faster code.

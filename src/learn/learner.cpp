@@ -7,9 +7,9 @@
 #include "cordon/config/profile.hpp"
 #include "cordon/config/resolve.hpp"
 #include "cordon/config/text_file.hpp"
+#include "cordon/learn/rules.hpp"
 #include "cordon/policy/text.hpp"
 #include "cordon/sys/message.hpp"
-#include "rules.hpp"
 
 namespace cordon::learn {
 namespace {

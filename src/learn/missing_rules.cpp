@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "rules.hpp"
+#include "cordon/learn/rules.hpp"
 
 namespace cordon::learn {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cordon/config/json_value.hpp"
-#include "rules.hpp"
+#include "cordon/learn/rules.hpp"
 
 namespace cordon::learn {
 namespace {
@@ -57,10 +57,9 @@ void add_member(std::string& text, const JsonValue& object, std::string_view key
          {in_quotes(key) + ": " + empty.front()}, empty.substr(1));
 }
 
-}  // namespace
-
-std::string with_rules(std::string text, std::string_view key, const std::set<std::string>& rules) {
-  const auto root = [&] { return JsonValue::parse(text, "the profile"); };
+/// `root` finds the profile in `text` as that is when it is called.
+void add_rules(std::string& text, const std::function<JsonValue()>& root, std::string_view key,
+               const std::set<std::string>& rules) {
   add_member(text, root(), "network", "{}");
   add_member(text, root().at("network"), key, "[]");
   const JsonValue list = root().at("network").at(key);
@@ -75,6 +74,22 @@ std::string with_rules(std::string text, std::string_view key, const std::set<st
     by_offset[offset].push_back(in_quotes(rule));
   }
   for (const auto& [previous_end, elements] : by_offset) insert(text, previous_end, elements);
+}
+
+}  // namespace
+
+std::string with_rules(std::string text, std::string_view key, const std::set<std::string>& rules) {
+  add_rules(text, [&] { return JsonValue::parse(text, "the profile"); }, key, rules);
+  return text;
+}
+
+std::string with_step_rules(std::string text, std::size_t step, std::string_view key,
+                            const std::set<std::string>& rules) {
+  const auto object = [&]() -> JsonValue {
+    return JsonValue::parse(text, "the job file").at("steps").items().at(step);
+  };
+  add_member(text, object(), "policy", "{}");
+  add_rules(text, [&]() -> JsonValue { return object().at("policy"); }, key, rules);
   return text;
 }
 

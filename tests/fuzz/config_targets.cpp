@@ -5,8 +5,8 @@
 #include "cordon/config/seccomp_file.hpp"
 #include "cordon/config/srt_settings.hpp"
 #include "cordon/config/variables.hpp"
+#include "cordon/learn/rules.hpp"
 #include "job/job.hpp"
-#include "learn/rules.hpp"
 #include "targets.hpp"
 
 namespace cordon::fuzz {

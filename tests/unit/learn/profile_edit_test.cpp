@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "learn/rules.hpp"
+#include "cordon/learn/rules.hpp"
 
 namespace cordon::learn {
 namespace {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <map>
 #include <set>
 #include <span>
@@ -20,5 +21,8 @@ RuleTexts missing_rules(std::span<const supervisor::NetworkEntry> entries,
 
 /// The valid profile `text`, with `rules` sorted into network.KEY and every other byte as it was.
 std::string with_rules(std::string text, std::string_view key, const std::set<std::string>& rules);
+/// The same for the policy of one step in a valid job file. The first step is 0.
+std::string with_step_rules(std::string text, std::size_t step, std::string_view key,
+                            const std::set<std::string>& rules);
 
 }  // namespace cordon::learn
