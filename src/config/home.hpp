@@ -14,4 +14,9 @@ void choose_home(Layer& request);
 
 CeilingRule bound_home;
 
+/// The parts of the Field of filesystem.homeFiles. A value is written "PATH=TEXT".
+void read_home_file(Layer& layer, const Written& written);
+void store_home_files(Layer& layer, policy::Policy& policy);
+nlohmann::ordered_json print_home_files(const policy::Policy& policy);
+
 }  // namespace cordon::config

@@ -46,6 +46,11 @@ constexpr Field kRules<RuleKind::kAllow>{read_rules<RuleKind::kAllow>, field::me
                                          field::store<&Layer::rules, &NetworkPolicy::rules>,
                                          print_rules<RuleKind::kAllow>};
 
+void read_quiet(Layer& layer, const Written& written) {
+  std::ranges::move(policy::Rule::parse_list(written.text, RuleKind::kDeny, written.origin),
+                    std::back_inserter(layer.quiet));
+}
+
 /// A comma separates names, but may be part of a path.
 void read_programs(Layer& layer, const Written& written) {
   if (written.text.find('/') == std::string::npos) {
@@ -149,6 +154,11 @@ constexpr Key kKeys[] = {
    {"--ask-timeout", "", "TIME", "Refuse it if no answer comes in this time (default: 60s)", kNetwork},
    kOne<&Layer::ask_timeout, &NetworkPolicy::ask_timeout, parse_patience, policy::duration_text>,
    bound_ask_timeout, Needs::kGateway},
+  {"network", "quiet", Shape::kStrings,
+   {.help = "Print no line when these destinations, such as a tool's telemetry, are refused"},
+   kMany<&Layer::quiet, &NetworkPolicy::quiet, read_quiet>,
+   needs_none_because("it changes no verdict, and the report has every refusal"), Needs::kGateway,
+   Print::kUnlessEmpty},
   {"network", "proxyEnv", Shape::kBoolean,
    {"--proxy-env", "", "", "Also offer an HTTP and SOCKS5 proxy inside, and set its variables",
     kNetwork},
@@ -193,6 +203,11 @@ constexpr Key kKeys[] = {
    Print::kUnlessEmpty},
   {"filesystem", "hide", Shape::kPaths, {"--hide", "", "PATH", "Hide a path", kFiles},
    kPaths<&Layer::hidden, &FilePolicy::hidden>, add_ceilings_hidden},
+  {"filesystem", "homeFiles", Shape::kVariables,
+   {.help = "Settings files for the sandbox's own HOME: each path from there, with its text"},
+   {read_home_file, field::merge<&Layer::home_files>, store_home_files, print_home_files},
+   needs_none_because("it shows nothing of the host's, and the command could write the same"),
+   Needs::kNothing, Print::kUnlessEmpty},
   {"filesystem", "sockets", Shape::kPaths,
    {"--allow-socket", "", "PATH", "Let the command connect to a Unix socket of the host", kFiles},
    kPaths<&Layer::sockets, &FilePolicy::sockets>, bound_sockets},

@@ -9,6 +9,7 @@
 #include "cordon/sys/directory.hpp"
 #include "cordon/sys/error.hpp"
 #include "cordon/view/kept_home.hpp"
+#include "inside.hpp"
 
 namespace cordon::view {
 namespace {
@@ -49,6 +50,18 @@ void add_lasting_home(const ViewRequest& request, Survey& survey, View& view) {
   for (const auto& [name, source] : request.home_directories) {
     survey.add({view.kept_home ? Want::kPrivate : Want::kWrite, join(survey.home(), name), true,
                 true, view.kept_home ? view.kept_home->directory(name, view) : source});
+  }
+}
+
+void add_home_files(const ViewRequest& request, View& view) {
+  for (const auto& [name, text] : request.policy.files.home_files) {
+    const std::string path = join(view.real_home, name);
+    if (own_place(view.plan, path) != path) {
+      view.notes.push_back("the profile's ~/" + name + " doesn't apply: that place is shared");
+      continue;
+    }
+    view.files[path] = text;
+    if (view.kept_home) view.kept_home->add_settings(path);
   }
 }
 

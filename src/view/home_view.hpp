@@ -15,6 +15,9 @@ void add_lasting_home(const ViewRequest& request, Survey& survey, View& view);
 void show_callers_home(const ViewRequest& request, Survey& survey, View& view,
                        const std::vector<std::string>& granted);
 
+/// With the final plan: adds the files of filesystem.homeFiles, in place of the caller's own.
+void add_home_files(const ViewRequest& request, View& view);
+
 /// Whether HOME is a kept home, so that no grant can put the caller's own in its place.
 bool keeps_whole_home(const View& view);
 

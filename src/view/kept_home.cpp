@@ -145,8 +145,8 @@ std::map<std::string, std::string> KeptHome::take_settings(View& view,
     const auto place = locate(holder_of(view.plan, path), path);
     if (place && from.contains(key)) settings[*place] = std::move(from.extract(key).mapped());
   };
-  for (const std::string& path : settings_) take(path, view.files, path);
   take(join(view.real_home, ".gitconfig"), files.home, ".gitconfig");
+  for (const std::string& path : settings_) take(path, view.files, path);
   return settings;
 }
 

@@ -68,6 +68,7 @@ class ViewPlanner {
     finish_git_support(request_, survey_, view_);
     choose_directory();
     tools_.finish();
+    add_home_files(request_, view_);
     list_mounted_files();
     return std::move(view_);
   }

@@ -8,7 +8,7 @@ import shlex
 import socket
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from workflow import HERE
@@ -39,7 +39,7 @@ new='openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 
 $new -subj /CN=company -keyout ca.key -out ca.pem -addext keyUsage=keyCertSign 2>/dev/null
 $new -subj /CN=server -keyout server.key -out server.pem -CA ca.pem -CAkey ca.key \
   -addext basicConstraints=CA:FALSE \
-  -addext 'subjectAltName=DNS:*.corp.test,DNS:registry.npmjs.org' 2>/dev/null
+  -addext "subjectAltName=$1" 2>/dev/null
 cat ca.pem >>/etc/ssl/certs/ca-certificates.crt
 """
 
@@ -51,13 +51,19 @@ dnsmasq --no-daemon --conf-file=/dev/null --no-resolv --no-hosts --local=/#/
 """
 
 
-def start(owner: str, as_owner: list[str]) -> None:
+def start(
+    owner: str,
+    as_owner: list[str],
+    hosts: Sequence[str] = ("*.corp.test", "registry.npmjs.org"),
+    server: Path = HERE / "web_server.py",
+) -> None:
     WWW.mkdir(parents=True)
     HEADERS.touch()
     script = f"{NETWORK}{CERTIFICATES}chown -R {owner} ."
-    subprocess.run(["sh", "-ec", script], cwd=DIRECTORY, check=True)
+    names = ",".join(f"DNS:{host}" for host in hosts)
+    subprocess.run(["sh", "-ec", script, "sh", names], cwd=DIRECTORY, check=True)
     wait_for(53, subprocess.Popen(ENTER + DNS.split(), stderr=subprocess.DEVNULL))
-    web = ["/usr/bin/python3", "-B", str(HERE / "web_server.py")]
+    web = ["/usr/bin/python3", "-B", str(server)]
     wait_for(443, subprocess.Popen(ENTER + as_owner + web, cwd=DIRECTORY))
 
 

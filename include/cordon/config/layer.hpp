@@ -51,6 +51,7 @@ struct Layer {
   /// One entry for each mention of a secret, until resolve() joins those of one name.
   std::vector<policy::Secret> secrets;
   bool learns_paths = false;  ///< Only `cordon learn` sets it.
+  std::vector<policy::Rule> quiet;
   Single<bool> proxy_env;
   Single<bool> ask;
   Single<std::chrono::milliseconds> ask_timeout;
@@ -74,6 +75,7 @@ struct Layer {
   Single<bool> gpu;
   Many<std::string> programs;
   Single<policy::HomeName> home;
+  Many<std::pair<std::string, std::string>> home_files;
 
   Single<bool> pass_all;
   Many<std::string> pass;

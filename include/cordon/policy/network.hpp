@@ -54,6 +54,7 @@ struct NetworkPolicy {
 
   NetworkMode mode = NetworkMode::kAllowlist;
   std::vector<Rule> rules;  ///< Of every kind, and those of the secrets.
+  std::vector<Rule> quiet;  ///< Their refusals get no line. They decide nothing.
   std::vector<Secret> secrets;
   /// Decrypt every allowed host on port 443, so that `cordon learn` sees the paths.
   bool learns_paths = false;

@@ -35,6 +35,8 @@ struct FilePolicy {
   std::vector<PathGrant> sockets;
   std::vector<PathGrant> devices;
   bool gpu = false;
+  /// Settings files for the sandbox's own HOME: a path from there, to its text.
+  std::map<std::string, std::string> home_files;
   std::vector<std::string> programs;  ///< --exec: paths, or names to find on the command's PATH.
 };
 
