@@ -1,5 +1,3 @@
-#include <strings.h>
-
 #include <algorithm>
 #include <map>
 #include <nlohmann/json.hpp>
@@ -8,8 +6,10 @@
 #include "cordon/io/own_addresses.hpp"
 #include "cordon/policy/invalid.hpp"
 #include "cordon/policy/judge.hpp"
+#include "cordon/policy/request_hint.hpp"
 #include "cordon/sys/error.hpp"
 #include "cordon/sys/message.hpp"
+#include "explain_target.hpp"
 
 namespace cordon::cli {
 namespace {
@@ -25,47 +25,11 @@ struct Explanation {
   std::optional<Address> address;  ///< What it was judged at, if that is known.
   policy::Decision decision;
   bool delegated = false;
-  std::string ceiling;  ///< The name of one that refuses the flag which would allow it.
+  std::string method;  ///< Of a URL that rules look into.
+  std::vector<std::string> secrets;
+  std::string flag;     ///< The one that would allow it.
+  std::string ceiling;  ///< The name of one that refuses that flag.
 };
-
-struct Target {
-  Destination destination;
-  bool is_tls = false;
-  std::optional<std::string> path;  ///< Of an http URL.
-};
-
-bool take_scheme(std::string_view& text, std::string_view scheme) {
-  if (text.size() < scheme.size() || strncasecmp(text.data(), scheme.data(), scheme.size()) != 0) {
-    return false;
-  }
-  text.remove_prefix(scheme.size());
-  return true;
-}
-
-/// HOST:PORT, a HOST (port 443), or an http or https URL.
-Target parse_target(std::string_view text) {
-  const bool is_tls = take_scheme(text, "https://");
-  std::optional<std::string> path;
-  const bool is_http = !is_tls && take_scheme(text, "http://");
-  if (is_http || is_tls) {
-    text = text.substr(0, text.find('#'));
-    const std::size_t end = std::min(text.find_first_of("/?"), text.size());
-    if (is_http)
-      path = (text.substr(end).starts_with('/') ? "" : "/") + std::string(text.substr(end));
-    text = text.substr(0, end);
-    if (const std::size_t at = text.rfind('@'); at != std::string_view::npos)
-      text.remove_prefix(at + 1);
-  }
-  const std::size_t colon = std::min(text.find(':'), text.size());
-  const std::string ascii =
-      policy::ascii_spelling(text.substr(0, colon)).append(text.substr(colon));
-  auto destination = Destination::parse(ascii, is_http ? 80 : 443);
-  if (!destination) {
-    throw Invalid("invalid target \"" + std::string(text) +
-                  "\": write HOST:PORT or a URL, as in example.com:443 or [2001:db8::1]:443");
-  }
-  return {std::move(*destination), is_tls, std::move(path)};
-}
 
 std::optional<Address> resolves_to_of(const Arguments& arguments) {
   const auto text = arguments.last("--resolves-to");
@@ -80,9 +44,26 @@ std::optional<Address> resolves_to_of(const Arguments& arguments) {
   return std::get<Address>(*host);
 }
 
-Explanation explain_target(const policy::Judge& judge, std::string_view text,
-                           const std::optional<Address>& resolves_to) {
-  const Target target = parse_target(text);
+/// Judges the request on a connection that is allowed. Returns the rule that a refused one lacks.
+std::optional<policy::Rule> explain_request(const policy::Judge& judge, const Target& target,
+                                            const policy::Request& request, Explanation& result) {
+  policy::RequestDecision verdict = judge.decide_request(target.destination, request);
+  const bool refused_ref = !target.ref.empty() && !verdict.may_push(target.ref, false);
+  if (refused_ref) verdict.reason = Reason::kBranchNotListed;
+  result.method = target.method;
+  if (verdict.rule != nullptr && !result.decision.narrow.empty())
+    result.decision.rule = verdict.rule;
+  if (verdict.allowed()) {
+    for (const policy::Secret* secret : verdict.secrets) result.secrets.push_back(secret->name);
+    return std::nullopt;
+  }
+  result.decision.reason = verdict.reason;
+  if (refused_ref) result.decision.rule = verdict.rule;
+  return policy::rule_for(target.destination, request, verdict, target.ref);
+}
+
+Explanation explain_target(const config::ResolvedPolicy& resolved, const policy::Judge& judge,
+                           const Target& target, const std::optional<Address>& resolves_to) {
   const Destination& destination = target.destination;
   Explanation result{destination, resolves_to, judge.decide(destination),
                      judge.delegates(destination)};
@@ -95,9 +76,15 @@ Explanation explain_target(const policy::Judge& judge, std::string_view text,
     if (own == nullptr) sys::fail("list this machine's addresses");
     decision = judge.decide_address(destination, *result.address, *own);
   }
-  if (!decision.paths.empty() &&
-      (target.is_tls || (target.path && !policy::path_allowed(decision.paths, *target.path)))) {
-    decision.reason = policy::Reason::kPathNotListed;
+  result.flag = allowing_flag(destination, decision.reason);
+  result.ceiling = resolved.ceiling_against(destination, decision.reason);
+  const std::optional<policy::Request> request = target.request();
+  if (!decision.allowed() || !request || (decision.narrow.empty() && !decision.inspected)) {
+    return result;
+  }
+  if (const auto lacking = explain_request(judge, target, *request, result)) {
+    result.flag = lacking->flag();
+    result.ceiling = resolved.ceiling_against_live_rule(*lacking);
   }
   return result;
 }
@@ -112,6 +99,29 @@ std::string remaining_condition(const Explanation& explanation) {
   return public_only && !explanation.address ? ", if it resolves to a public address" : "";
 }
 
+std::string request_limits(const Explanation& explanation) {
+  const policy::Decision& decision = explanation.decision;
+  const auto is_plain_path = [](const policy::Rule* rule) {
+    return rule->scheme == policy::Scheme::kHttp && rule->methods.empty();
+  };
+  std::string text;
+  if (std::ranges::all_of(decision.narrow, is_plain_path)) {
+    for (const std::string& path : decision.paths) {
+      text += (text.empty() ? "; only plain HTTP under " : " or ") + path;
+    }
+  } else if (explanation.method.empty()) {
+    for (const policy::Rule* rule : decision.narrow) {
+      text += (text.empty() ? "; only " : " or ") + rule->text();
+    }
+  }
+  if (!decision.allowed() || !decision.inspected) return text;
+  text += "; inspected";
+  for (const std::string& name : explanation.secrets) {
+    text += (&name == explanation.secrets.data() ? ", with the secret " : " and ") + name;
+  }
+  return text;
+}
+
 std::string verdict_line(const Explanation& explanation) {
   const policy::Decision& decision = explanation.decision;
   std::string line = explanation.destination.text();
@@ -123,10 +133,8 @@ std::string verdict_line(const Explanation& explanation) {
   line.append(" (").append(code_of(decision.reason)).append(")");
   if (decision.rule != nullptr) line += " by " + config::cite(*decision.rule);
   if (decision.allowed()) line += remaining_condition(explanation);
-  for (const std::string& path : decision.paths) {
-    line += (&path == decision.paths.data() ? "; only plain HTTP under " : " or ") + path;
-  }
-  const std::string flag = allowing_flag(explanation.destination, decision.reason);
+  line += request_limits(explanation);
+  const std::string& flag = explanation.flag;
   if (flag.empty()) return line;
   if (explanation.ceiling.empty()) return line + "; allow it with " + flag;
   return line + "; " + flag + " is more than " + explanation.ceiling + " grants";
@@ -141,13 +149,16 @@ Json verdict_json(const Explanation& explanation) {
   if (explanation.address) json["address"] = explanation.address->text();
   if (const policy::Rule* rule = decision.rule) {
     json["rule"] = rule->text();
-    json["list"] = config::key_of(rule->kind);
+    json["list"] = rule->secret.empty() ? config::key_of(rule->kind) : "secrets";
     json["origin"] = rule->origin;
   }
   if (!decision.paths.empty()) json["paths"] = decision.paths;
   if (explanation.delegated) json["delegated"] = true;
-  const std::string flag = allowing_flag(explanation.destination, decision.reason);
-  if (!flag.empty() && explanation.ceiling.empty()) json["allowWith"] = flag;
+  if (decision.inspected) json["inspected"] = true;
+  if (!explanation.method.empty()) json["method"] = explanation.method;
+  if (!explanation.secrets.empty()) json["secrets"] = explanation.secrets;
+  if (!explanation.flag.empty() && explanation.ceiling.empty())
+    json["allowWith"] = explanation.flag;
   return json;
 }
 
@@ -157,6 +168,10 @@ using Origins = std::map<std::string, std::string>;
 Origins origins_in(const policy::Policy& policy) {
   Origins origins;
   for (const policy::Rule& rule : policy.network.rules) {
+    if (!rule.secret.empty()) {
+      origins.emplace("secrets " + rule.secret + '@' + rule.text(), rule.origin);
+      continue;
+    }
     origins.emplace("network." + std::string(config::key_of(rule.kind)) + " " + rule.text(),
                     rule.origin);
   }
@@ -176,7 +191,17 @@ Origins origins_in(const policy::Policy& policy) {
 void list_values(const std::string& key, const Json& json, const Origins& origins,
                  std::string& text) {
   constexpr std::size_t kKeyWidth = 25;
-  if (json.is_array()) {
+  if (key == "secrets" && json.is_array()) {
+    for (Json secret : json) {
+      const auto name = secret.at("name").get<std::string>();
+      for (const Json& rule : secret.at("to")) {
+        list_values(key, name + '@' + rule.get<std::string>(), origins, text);
+      }
+      secret.erase("name");
+      secret.erase("to");
+      list_values(key + '.' + name, secret, origins, text);
+    }
+  } else if (json.is_array()) {
     for (const Json& item : json) {
       list_values(key, item.is_object() ? item.at("path") : item, origins, text);
     }
@@ -203,9 +228,8 @@ int explain(const Arguments& arguments) {
   std::string text;
   Json json = {{"version", 1}};
   bool all_allowed = true;
-  for (const std::string& target : arguments.operands) {
-    Explanation one = explain_target(judge, target, resolves_to);
-    one.ceiling = resolved.ceiling_against(one.destination, one.decision.reason);
+  for (const Target& target : parse_targets(arguments.operands)) {
+    const Explanation one = explain_target(resolved, judge, target, resolves_to);
     text += sys::printable(verdict_line(one)) + "\n";
     json["targets"].push_back(verdict_json(one));
     all_allowed = all_allowed && one.decision.allowed();
@@ -225,11 +249,12 @@ int explain(const Arguments& arguments) {
 Command explain_command() {
   return {
       .name = "explain",
-      .operands = "[HOST:PORT...]",
+      .operands = "[HOST:PORT | [METHOD] URL]...",
       .summary = "Show the verdict on each destination, or the merged policy",
       .examples =
           "cordon explain --profile npm registry.npmjs.org:443 github.com:22\n"
           "cordon explain --allow db.example.com:5432 --resolves-to 10.0.0.5 db.example.com:5432\n"
+          "cordon explain --allow 'GET https://example.com/docs/' POST https://example.com/docs/a\n"
           "cordon explain --profile agent --json\n",
       .flags = policy_flags({
           {"--resolves-to", "", "ADDR", "Judge each name as if it resolved to this address",

@@ -1,5 +1,6 @@
 #include "cordon/config/ci_layer.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "cordon/carry/settings.hpp"
@@ -27,6 +28,8 @@ void withhold(policy::Policy& policy, const std::set<std::string>& names,
     if (name == "TMPDIR") policy.env.set.emplace(name, value);
   }
   for (const std::string& name : names) {
+    // A secret's value may be set there, and the command gets its placeholder.
+    if (std::ranges::count(policy.network.secrets, name, &policy::Secret::name) > 0) continue;
     policy.env.set.erase(name);
     if (carry::is_carried(name, here.environment)) policy.env.set[name] = "";
   }

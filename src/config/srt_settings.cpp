@@ -7,6 +7,7 @@
 #include "cordon/carry/settings.hpp"
 #include "cordon/policy/variable_name.hpp"
 #include "srt_files.hpp"
+#include "srt_secrets.hpp"
 
 namespace cordon::config {
 namespace {
@@ -15,8 +16,7 @@ using policy::Rule;
 using policy::RuleKind;
 using Type = JsonValue::Type;
 
-/// Protections of srt's that rest on decrypting, or on a proxy of the user's that does the
-/// filtering.
+/// Protections of srt's that cordon lacks, such as a proxy of the user's that does the filtering.
 void refuse_unsupported(const JsonValue& object, std::initializer_list<std::string_view> keys) {
   for (const std::string_view key : keys) {
     const JsonValue* value = object.find(key);
@@ -55,6 +55,7 @@ class SrtReader {
                          "seccomp", "bwrapPath", "socatPath", "javaAgentJarPath", "windows"});
     layer_.mode = {policy::NetworkMode::kAllowlist, settings.origin()};
     read_network(settings.object_at("network"));
+    stricter_ += read_srt_secrets(settings, workspace, here_.home, layer_);
     read_environment(settings);
     read_srt_files(settings, workspace, here_.home, layer_);
     note_if_true(settings, "enableWeakerNestedSandbox", "");
@@ -66,12 +67,12 @@ class SrtReader {
 
  private:
   void read_network(const JsonValue& network) {
-    refuse_unsupported(network, {"tlsTerminate", "mitmProxy", "refuseOpaqueTunnels",
-                                 "filterRequest", "httpProxyPort", "socksProxyPort"});
+    refuse_unsupported(network, {"mitmProxy", "refuseOpaqueTunnels", "filterRequest",
+                                 "httpProxyPort", "socksProxyPort"});
     network.allow_keys({"allowedDomains", "deniedDomains", "deniedResolvedAddresses", "parentProxy",
                         "allowAllUnixSockets", "deniedDomainReasons", "strictAllowlist",
                         "allowUnixSockets", "allowLocalBinding", "allowMachLookup",
-                        "refuseOpaqueTunnels"});
+                        "refuseOpaqueTunnels", "tlsTerminate"});
     add_rules(network.items_at("allowedDomains"), RuleKind::kAllowLan);
     add_rules(network.items_at("deniedDomains"), RuleKind::kDeny);
     add_rules(network.items_at("deniedResolvedAddresses"), RuleKind::kDeny);
@@ -132,15 +133,8 @@ class SrtReader {
     refuse_unsupported(credentials, {"awsPairs", "sigv4"});
     credentials.allow_keys({"files", "envVars", "allowPlaintextInject"});
     std::set<std::string> withheld;
-    for (const JsonValue& list : credentials.members()) {
-      if (list.key() == "allowPlaintextInject") continue;
-      for (const JsonValue& entry : list.items()) {
-        if (entry.at("mode").string() != "deny") {
-          entry.at("mode").fail(
-              "cordon decrypts nothing, so it can't mask a credential; use \"deny\"");
-        }
-        if (list.key() == "envVars") withheld.insert(withholdable(entry.at("name")));
-      }
+    for (const JsonValue& entry : credentials.items_at("envVars")) {
+      if (entry.at("mode").string() == "deny") withheld.insert(withholdable(entry.at("name")));
     }
     return withheld;
   }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "cordon/policy/invalid.hpp"
 #include "cordon/policy/path.hpp"
 #include "cordon/sys/error.hpp"
 #include "cordon/sys/file.hpp"
@@ -19,6 +20,8 @@ using Use = hostfs::HostFiles::Use;
 constexpr const char* kCommandFiles[] = {"GITHUB_ENV", "GITHUB_PATH", "GITHUB_OUTPUT",
                                          "GITHUB_STATE", "GITHUB_STEP_SUMMARY"};
 constexpr std::size_t kMaxFileBytes = std::size_t{16} << 20;
+/// A shorter value may stand in a script by chance.
+constexpr std::size_t kShortestSecret = 8;
 
 class GitHubStep {
  public:
@@ -60,10 +63,21 @@ class GitHubStep {
     return found->second;
   }
 
+  /// The runner pastes ${{ secrets.NAME }} into the script, which the command can read.
+  void refuse_pasted_secrets(const std::string& script) const {
+    for (const policy::Secret& secret : config::merged(sources_.layers).secrets) {
+      const std::string value = variable(secret.name).value_or("");
+      if (value.size() < kShortestSecret || script.find(value) == std::string::npos) continue;
+      throw policy::Invalid("the step's script holds the value of the secret " + secret.name +
+                            "; write $" + secret.name + " there, and set it under env:");
+    }
+  }
+
   /// The original lies beside the runner's files and other steps' scripts.
   std::string copy_script() const {
     const std::string text = here_.files->read(
         options_.script, Use::kInput, "read the step's script " + options_.script, kMaxFileBytes);
+    refuse_pasted_secrets(text);
     std::string path = policy::join(step_files_, policy::name_of(options_.script));
     const sys::Fd copy = sys::open_at(AT_FDCWD, path, O_WRONLY | O_CREAT | O_EXCL, 0, 0700);
     if (!copy || !sys::write_all(copy.get(), text)) sys::fail("copy the step's script");

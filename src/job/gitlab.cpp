@@ -1,10 +1,11 @@
 #include "gitlab.hpp"
 
 #include <algorithm>
-#include <functional>
 #include <nlohmann/json.hpp>
 
 #include "cordon/policy/invalid.hpp"
+#include "cordon/policy/text.hpp"
+#include "cordon/sys/split.hpp"
 
 namespace cordon::job {
 namespace {
@@ -17,14 +18,28 @@ using policy::RuleKind;
 /// The runner puts this before the name of each of the job's variables.
 constexpr std::string_view kJobPrefix = "CUSTOM_ENV_";
 
+/// Whether it is an allow rule, and not a secret's.
+bool only_allows(const Rule& rule) { return rule.grants() && rule.secret.empty(); }
+
+void keep_secrets(Layer& layer, const std::vector<std::string_view>& names) {
+  const auto goes = [&](const std::string& name) {
+    return !name.empty() && std::ranges::count(names, name) == 0;
+  };
+  std::erase_if(layer.rules, [&](const Rule& rule) { return goes(rule.secret); });
+  std::erase_if(layer.secrets, [&](const policy::Secret& secret) { return goes(secret.name); });
+}
+
 /// A merged layer still has the settings that its mode overrode. They are dropped, or they would
 /// apply again under another mode.
 void drop_ineffective(Layer& layer) {
   const NetworkMode mode = layer.mode ? layer.mode->value : NetworkMode::kAllowlist;
   if (mode == NetworkMode::kPublic) {
-    std::erase_if(layer.rules, [](const Rule& rule) { return rule.kind == RuleKind::kAllow; });
+    std::erase_if(layer.rules, [](const Rule& rule) {
+      return rule.kind == RuleKind::kAllow && only_allows(rule);
+    });
   } else if (mode != NetworkMode::kAllowlist) {
     layer.rules.clear();
+    layer.secrets.clear();
     layer.upstream.reset();
     layer.synthetic_range.reset();
     layer.publish.clear();
@@ -54,9 +69,20 @@ void allow_only(Layer& layer, const std::string& value, const std::string& origi
       if (granted.grants() && granted.covers(rule)) rule.kind = std::max(rule.kind, granted.kind);
     }
   }
-  std::erase_if(layer.rules, std::mem_fn(&Rule::grants));
+  std::erase_if(layer.rules, only_allows);
   layer.rules.insert(layer.rules.end(), wanted.begin(), wanted.end());
   layer.mode = {NetworkMode::kAllowlist, origin};
+}
+
+void choose_secrets(Layer& layer, const std::string& value, const std::string& /*origin*/) {
+  std::vector<std::string_view> names;
+  for (const std::string_view item :
+       sys::split(value == "none" ? "" : std::string_view(value), ',')) {
+    names.push_back(policy::trimmed(item));
+    if (std::ranges::count(layer.secrets, names.back(), &policy::Secret::name) > 0) continue;
+    throw policy::Invalid("list only names of the runner's secrets, or write none");
+  }
+  keep_secrets(layer, names);
 }
 
 void deny_too(Layer& layer, const std::string& value, const std::string& origin) {
@@ -79,6 +105,7 @@ struct Variable {
 };
 
 constexpr Variable kVariables[] = {
+    {"CORDON_SECRETS", choose_secrets},
     {"CORDON_ALLOW", allow_only},
     {"CORDON_DENY", deny_too},
     {"CORDON_NET", set_mode},
@@ -117,6 +144,7 @@ bool is_transfer_stage(std::string_view stage) {
 }
 
 Layer for_transfer(Layer runner, const GitLabJob& job, const std::vector<Rule>& others) {
+  keep_secrets(runner, {});
   drop_ineffective(runner);
   if (runner.mode && runner.mode->value == NetworkMode::kHost) return runner;
   if (runner.mode && runner.mode->value == NetworkMode::kNone) runner.mode.reset();

@@ -145,6 +145,16 @@ class Driver {
     if (stage.find("_cache") != std::string::npos && is_transfer_stage(stage)) {
       ci.read_write.push_back({cache_, "the runner"});
     }
+    // A stage that goes without one of the runner's secrets must not get its value instead.
+    for (const policy::Secret& secret : config::merged(sources.layers).secrets) {
+      ci.withheld.insert(secret.name);
+      if (secret.file.empty()) continue;
+      if (!secret.file.starts_with('/') && !secret.file.starts_with('~')) {
+        throw Invalid("the file of the secret " + secret.name + " needs an absolute path");
+      }
+      ci.hidden.push_back(
+          {config::absolute_path(secret.file, "/", sources.surroundings.home), "the runner"});
+    }
     return is_transfer_stage(stage) ? transfer_policy(sources, ci) : script_policy(sources, ci);
   }
 

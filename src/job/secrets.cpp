@@ -39,6 +39,13 @@ void Secrets::collect(const Step& step, const policy::Policy& policy) {
       values_.push_back(value);
     }
   }
+  // The step sees a placeholder, but another step's --env-all would pass the value.
+  for (const policy::Secret& secret : policy.network.secrets) {
+    const auto own = surroundings_.environment.find(secret.name);
+    if (own == surroundings_.environment.end() || own->second.empty()) continue;
+    listed_.emplace(*own);
+    values_.push_back(own->second);
+  }
 }
 
 std::set<std::string> Secrets::of_others(const Step& step, const policy::Policy& policy) const {

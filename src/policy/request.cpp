@@ -6,6 +6,7 @@
 
 #include "cordon/policy/hint.hpp"
 #include "cordon/policy/judge.hpp"
+#include "cordon/policy/request_hint.hpp"
 #include "cordon/policy/text.hpp"
 #include "request_path.hpp"
 
@@ -65,8 +66,7 @@ std::vector<std::string> methods_of(const Request& request) {
 
 /// The git request that this is, and in `repository` the path before it, without ".git".
 const GitRequest* as_git(const Request& request, std::string_view& repository) {
-  const std::string root[] = {"/"};
-  if (methods_of(request).size() > 1 || !path_allowed(root, request.target)) return nullptr;
+  if (methods_of(request).size() > 1 || !stays_under("/", request.target)) return nullptr;
   for (const GitRequest& known : kGitRequests) {
     const bool below = known.rest.ends_with('/');
     const std::string_view text = below ? path_of(request.target) : request.target;
@@ -85,6 +85,14 @@ Reason check_git(const Rule& rule, const Request& request) {
   const GitRequest* known = as_git(request, repository);
   if (known == nullptr || repository != rule.path) return Reason::kPathNotListed;
   return known->writes && rule.branches.empty() ? Reason::kBranchNotListed : Reason::kListed;
+}
+
+bool covers_path(const Rule& rule, std::string_view target) {
+  if (rule.path.empty()) return target.starts_with('/') || target == "*";
+  // A bare http:// rule promises that no encoded slash passes.
+  const bool bare = rule.scheme == Scheme::kHttp && rule.methods.empty() && rule.secret.empty() &&
+                    !has(rule.path, '%');
+  return bare ? path_allowed({&rule.path, 1}, target) : stays_under(rule.path, target);
 }
 
 /// The longest start of the path that a rule can hold.
@@ -142,11 +150,7 @@ Reason check_request(const Rule& rule, const Request& request) {
     return request.tls ? Reason::kPathNotListed : Reason::kNotHttps;
   }
   if (rule.scheme == Scheme::kGit) return check_git(rule, request);
-  const std::string prefix[] = {rule.path};
-  if (rule.path.empty() ? !request.target.starts_with('/') && request.target != "*"
-                        : !path_allowed(prefix, request.target)) {
-    return Reason::kPathNotListed;
-  }
+  if (!covers_path(rule, request.target)) return Reason::kPathNotListed;
   const auto listed = [&](const std::string& method) { return rule.has_method(method); };
   return std::ranges::all_of(methods_of(request), listed) ? Reason::kListed
                                                           : Reason::kMethodNotListed;
@@ -176,20 +180,28 @@ std::optional<Rule> rule_for(const Destination& destination, const Request& requ
   return rule;
 }
 
-std::string describe(const Destination& destination, const Request& request,
-                     const RequestDecision& decision, std::string_view ref) {
-  const Reason reason = ref.empty() ? decision.reason : Reason::kBranchNotListed;
+std::optional<Rule> rule_for(const Destination& destination, const Request& request,
+                             const RequestDecision& refusal, std::string_view ref) {
+  const Reason reason = ref.empty() ? refusal.reason : Reason::kBranchNotListed;
   const bool narrow = reason == Reason::kPathNotListed || reason == Reason::kMethodNotListed ||
                       reason == Reason::kBranchNotListed;
-  std::optional<Rule> rule = narrow ? rule_for(destination, request, ref) : std::nullopt;
-  std::string line = describe(destination, reason);
-  if (!rule || (!ref.empty() && decision.may_push(ref, false))) return line;
+  // No rule decided on TRACE, and a branch that may be pushed was refused for being deleted.
+  if (!narrow || refusal.rule == nullptr) return std::nullopt;
+  if (refusal.allowed() && refusal.may_push(ref, false)) return std::nullopt;
+  std::optional<Rule> rule = rule_for(destination, request, ref);
+  if (!rule) return std::nullopt;
   // The rule that came nearest shows whether the request needs a secret, or a private address.
-  if (decision.rule != nullptr) {
-    rule->secret = decision.rule->secret;
-    if (decision.rule->kind == RuleKind::kAllowPrivate) rule->kind = RuleKind::kAllowPrivate;
-  }
-  return line.substr(0, line.find("; ")) + "; allow it with " + rule->flag();
+  rule->kind = refusal.rule->kind == RuleKind::kAllow ? RuleKind::kAllow : RuleKind::kAllowPrivate;
+  if (request.tls || refusal.rule->scheme == Scheme::kHttp) rule->secret = refusal.rule->secret;
+  return rule;
+}
+
+std::string describe(const Destination& destination, const Request& request,
+                     const RequestDecision& decision, std::string_view ref) {
+  const std::string line =
+      describe(destination, ref.empty() ? decision.reason : Reason::kBranchNotListed);
+  const std::optional<Rule> rule = rule_for(destination, request, decision, ref);
+  return rule ? line.substr(0, line.find("; ")) + "; allow it with " + rule->flag() : line;
 }
 
 }  // namespace cordon::policy

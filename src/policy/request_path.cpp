@@ -42,9 +42,10 @@ bool is_dot_segment(std::string_view segment) {
 }
 
 // A segment may decode to several, as npm's /@scope%2fname does. None of them may lead upwards.
-bool stays_in_place(std::string segment) {
+bool stays_in_place(std::string segment, bool may_split) {
   for (int round = 0; round <= kMostDecodings; ++round) {
-    if (has(segment, '\\') || std::ranges::any_of(segment, is_control) || has_disguise(segment)) {
+    if ((!may_split && has(segment, '/')) || has(segment, '\\') ||
+        std::ranges::any_of(segment, is_control) || has_disguise(segment)) {
       return false;
     }
     for (std::size_t start = 0; start < segment.size();) {
@@ -60,6 +61,20 @@ bool stays_in_place(std::string segment) {
     segment = std::move(next);
   }
   return false;
+}
+
+bool is_unambiguous(std::string_view target, bool may_split) {
+  if (!target.starts_with('/') || has(target, '#') || has(target, ' ') ||
+      std::ranges::any_of(target, is_control)) {
+    return false;
+  }
+  const std::string_view path = target.substr(0, target.find('?'));
+  for (std::size_t start = 1; start < path.size();) {
+    const std::size_t end = std::min(path.find('/', start), path.size());
+    if (!stays_in_place(std::string(path.substr(start, end - start)), may_split)) return false;
+    start = end + 1;
+  }
+  return true;
 }
 
 }  // namespace
@@ -91,8 +106,7 @@ bool is_plain_prefix(std::string_view path) {
                                : is_letter(c) || is_digit(c) || has("/-._~+=:@", c);
     if (!fits) return false;
   }
-  const std::string prefix[] = {std::string(path)};
-  return path.find("//") == kNone && path_allowed(prefix, path);
+  return path.find("//") == kNone && stays_under(path, path);
 }
 
 bool is_branch_pattern(std::string_view pattern) {
@@ -103,18 +117,14 @@ bool is_branch_pattern(std::string_view pattern) {
          !pattern.starts_with('/') && !pattern.ends_with('/');
 }
 
+bool stays_under(std::string_view prefix, std::string_view target) {
+  return is_unambiguous(target, true) && is_under(target.substr(0, target.find('?')), prefix);
+}
+
 bool path_allowed(std::span<const std::string> prefixes, std::string_view target) {
-  if (!target.starts_with('/') || has(target, '#') || has(target, ' ') ||
-      std::ranges::any_of(target, is_control)) {
-    return false;
-  }
   const std::string_view path = target.substr(0, target.find('?'));
-  for (std::size_t start = 1; start < path.size();) {
-    const std::size_t end = std::min(path.find('/', start), path.size());
-    if (!stays_in_place(std::string(path.substr(start, end - start)))) return false;
-    start = end + 1;
-  }
-  return std::ranges::any_of(prefixes, [&](const auto& prefix) { return is_under(path, prefix); });
+  return is_unambiguous(target, false) &&
+         std::ranges::any_of(prefixes, [&](const auto& prefix) { return is_under(path, prefix); });
 }
 
 }  // namespace cordon::policy

@@ -96,10 +96,11 @@ std::string utf16(std::string_view alias) {
 }
 
 std::string trusted_bag(std::string_view alias, std::string_view certificate) {
-  const std::string name = der(kSequence, {kFriendlyName, der(kSet, {der(kWideText, {utf16(alias)})})});
+  const std::string name =
+      der(kSequence, {kFriendlyName, der(kSet, {der(kWideText, {utf16(alias)})})});
   const std::string usage = der(kSequence, {kTrustedUsage, der(kSet, {kAnyUsage})});
-  return der(kSequence,
-             {kCertificateBag, der(kExplicit, {typed(kX509, certificate)}), der(kSet, {name, usage})});
+  return der(kSequence, {kCertificateBag, der(kExplicit, {typed(kX509, certificate)}),
+                         der(kSet, {name, usage})});
 }
 
 std::string content_of(std::string_view bags) { return typed(kData, der(kSequence, {bags})); }

@@ -149,17 +149,17 @@ TrustFiles::Copy& TrustFiles::add(Format format, const std::string& path) {
 void TrustFiles::add_java_stores(const TrustPlan& plan) {
   std::size_t count = 0;
   for (const std::string& path : find_java_stores(plan)) {
-      // A store that is covered already is still empty, and so is passed over.
-      sys::Fd original = open_source(path);
-      struct stat status = {};
-      if (!original || ::fstat(original.get(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
-      if (static_cast<std::size_t>(status.st_size) > kMaxFileBytes) continue;
-      if (++count > kMaxJavaStores) return;
-      const std::string place = join(plan.directory, "cacerts-" + std::to_string(count));
-      Copy& copy = add(Format::kJava, place);
-      lay_over(place, original);
-      copy.name = path;
-      copy.sources.push_back(std::move(original));
+    // A store that is covered already is still empty, and so is passed over.
+    sys::Fd original = open_source(path);
+    struct stat status = {};
+    if (!original || ::fstat(original.get(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
+    if (static_cast<std::size_t>(status.st_size) > kMaxFileBytes) continue;
+    if (++count > kMaxJavaStores) return;
+    const std::string place = join(plan.directory, "cacerts-" + std::to_string(count));
+    Copy& copy = add(Format::kJava, place);
+    lay_over(place, original);
+    copy.name = path;
+    copy.sources.push_back(std::move(original));
   }
 }
 

@@ -84,7 +84,8 @@ class TrustPlanner {
       if (holder_of(view_.plan, plan_.directory).kind == policy::Mount::Kind::kPrivate) return;
     }
     throw sys::SetupError("give the command the run's certificate authority",
-                          "/run, /dev/shm and /tmp are all the host's", "share less of one of them");
+                          "/run, /dev/shm and /tmp are all the host's",
+                          "share less of one of them");
   }
 
   void find_system_bundles() {
@@ -161,7 +162,8 @@ class TrustPlanner {
     std::set<std::string, std::less<>> done;
     for (auto& [name, value] : environment_) {
       const bool listed = std::ranges::count(whole, name) + std::ranges::count(extra, name) > 0;
-      if (!listed && !(value.starts_with('/') && policy::has(name, '_') && names_roots(name))) continue;
+      if (!listed && !(value.starts_with('/') && policy::has(name, '_') && names_roots(name)))
+        continue;
       const std::string source = located(value);
       if (source.empty()) continue;
       // Programs fall back on these three, and no longer will once their own variable is set.
@@ -206,7 +208,8 @@ class TrustPlanner {
     for (const policy::Mount& mount : view_.plan) {
       // What the user has named may be a JDK, or a directory of them.
       if (mount.kind != policy::Mount::Kind::kHost || !mount.directory || mount.writable) continue;
-      if (std::ranges::count(mount.path, '/') < 2 || policy::is_within(mount.path, "/sys")) continue;
+      if (std::ranges::count(mount.path, '/') < 2 || policy::is_within(mount.path, "/sys"))
+        continue;
       homes.insert(escaped_for_glob(mount.path));
       const std::string name = policy::lower_case(policy::name_of(mount.path));
       if (name.find("jdk") != kNone || name.find("jvm") != kNone || name.find("java") != kNone) {

@@ -25,7 +25,7 @@ struct TrustPlan {
   std::string directory;  ///< The sandbox's own, which holds the copies.
   std::vector<Bundle> bundles;
   std::vector<std::string> java_homes;  ///< Patterns for glob(3).
-  std::string browser_policy;            ///< Where to write Chromium's policy.
+  std::string browser_policy;           ///< Where to write Chromium's policy.
   /// The places below /etc where browsers look for it: links to `browser_policy`.
   std::vector<std::string> browser_links;
   /// Hidden files that show a secret's placeholder instead: path to content.
