@@ -281,6 +281,7 @@ Json Command::exit_message() const {
     message["error"] = why_not_executed(policy, program_, *exec_error_);
   } else if (by_signal && service_.is_ending()) {
     message["error"] = "the command was ended with its sandbox";
+    message["sandboxEnded"] = true;
   } else if (!wait_status_ && !doomed_) {
     message["error"] = "the command was killed, since its parent process, cordon-exec, was";
   } else if (const auto line = seccomp_death(policy.seccomp, code, by_signal)) {

@@ -17,15 +17,22 @@ using control::Json;
 io::Task<> handle_status(Service& service, Connection& client, const Json& /*request*/) {
   constexpr const char* kNetworkModes[] = {"allowlist", "public", "none", "host"};
   const policy::Policy& policy = service.request.policy;
-  const Json status = {{"type", "status"},
-                       {"name", service.named.listener.name()},
-                       {"pid", ::getpid()},
-                       {"command", service.request.command},
-                       {"workspace", policy.files.directory},
-                       {"network", kNetworkModes[static_cast<int>(policy.network.mode)]},
-                       {"detached", service.named.is_detached()},
-                       {"startedAt", std::chrono::system_clock::to_time_t(service.started_at)},
-                       {"commands", service.running_commands()}};
+  Json status = {{"type", "status"},
+                 {"name", service.named.listener.name()},
+                 {"pid", ::getpid()},
+                 {"command", service.request.command},
+                 {"workspace", policy.files.directory},
+                 {"network", kNetworkModes[static_cast<int>(policy.network.mode)]},
+                 {"detached", service.named.is_detached()},
+                 {"startedAt", std::chrono::system_clock::to_time_t(service.started_at)},
+                 {"commands", service.running_commands()}};
+  if (policy.files.workspace == policy::WorkspaceMode::kReview) {
+    status["draft"] = policy.files.draft.value_or("default");
+  }
+  status["urls"] = Json::object();
+  for (const auto& [variable, url] : service.box.egress->environment()) {
+    status["urls"][variable.substr(variable.rfind('_') + 1)] = url;  // CORDON_URL_<PORT>
+  }
   return client.send(status);
 }
 

@@ -39,7 +39,6 @@ async function rootOf({ root }: Manifest, cwd?: string): Promise<string> {
 /** Gives each session a sandbox. Without `cwd`, its workspace is private and ends with it. */
 export class CordonSandboxClient implements SandboxClient<CordonSandboxClientOptions> {
   readonly backendId = 'cordon';
-  readonly supportsDefaultOptions = true;
 
   constructor(private readonly options: CordonSandboxClientOptions = {}) {}
 

@@ -160,12 +160,13 @@ export class CordonSandboxSession implements agents.SandboxSession {
   }
 
   resolveExposedPort(port: number): Promise<agents.ExposedPortEndpoint> {
-    const hostPort = this.sandbox.ports[port];
-    if (hostPort === undefined) {
+    const url = this.sandbox.urls[port];
+    if (url === undefined) {
       const reason = `port ${String(port)} is not among the client's exposedPorts`;
       return Promise.reject(new agents.SandboxExposedPortUnavailableError(reason));
     }
-    const endpoint = { host: '127.0.0.1', port: hostPort, tls: false };
+    const { hostname, port: hostPort } = new URL(url);
+    const endpoint = { host: hostname, port: Number(hostPort || 80), tls: false };
     return Promise.resolve(agents.recordExposedPortEndpoint(this.state, endpoint, port));
   }
 

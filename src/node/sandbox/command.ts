@@ -20,7 +20,6 @@ export type CommandLine = string | readonly string[];
 const STDOUT = 1;
 const DEFAULT_OUTPUT_SIZE = 1024 * 1024;
 const STREAM_BUFFER_SIZE = 1024 * 1024;
-const COULD_NOT_START = [126, 127];
 
 const SPAWN_OPTIONS = {
   cwd: checks.STRING,
@@ -91,7 +90,7 @@ function start(
       if (type === 'blocked') denied.push(fields as unknown as Refusal);
       if (type !== 'exit') return false;
       const { exitCode, outcome, signal, error } = fields as unknown as ExitMessage;
-      if (error !== undefined && !COULD_NOT_START.includes(exitCode)) reject(address.ended(error));
+      if (fields.sandboxEnded) reject(address.ended(error));
       const duration = Math.round(performance.now() - began);
       const timedOut = outcome === 'timeout';
       resolve({ success: exitCode === 0, exitCode, signal, timedOut, error, denied, duration });

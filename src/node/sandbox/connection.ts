@@ -12,6 +12,15 @@ const MESSAGE = 3;
 const HEADER_SIZE = 5;
 const LARGEST_INPUT_FRAME = 256 * 1024;
 
+/** The answer to the request `status`. */
+export interface Status {
+  name: string;
+  pid: number;
+  workspace: string;
+  draft?: string;
+  urls: Record<number, string>;
+}
+
 export interface Listener {
   /** Returns true for the last message that it wants. */
   message(message: Message): boolean;

@@ -1,8 +1,9 @@
 // A draft outlives its sandbox, so these go through cordon's commands, and not the socket.
 
 import * as checks from './checks.js';
+import type { Status } from './connection.js';
 import { SandboxError } from './errors.js';
-import { failure, type Listed, runCordon } from './launch.js';
+import { failure, runCordon } from './launch.js';
 import type { Applied, Change, Diff, DraftOptions } from './types.js';
 
 const EXIT_CONFLICT = 1;
@@ -10,8 +11,8 @@ const EXIT_CONFLICT = 1;
 export class Draft {
   private readonly flags: string[];
 
-  constructor({ name, workspace, draft }: Listed) {
-    if (!workspace || !draft) {
+  constructor({ name, workspace, draft }: Status) {
+    if (draft === undefined) {
       throw new SandboxError('invalid', `${name} has no draft; start it with workspace: 'review'`);
     }
     this.flags = ['-C', workspace, `--draft=${draft}`];

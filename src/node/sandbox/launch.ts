@@ -60,10 +60,6 @@ const LIMITS: Record<keyof SandboxLimits, Row> = {
 export interface Listed {
   name: string;
   socket: string;
-  pid: number;
-  workspace?: string;
-  draft?: string;
-  published?: { port: number; hostPort: number }[];
 }
 
 export interface Output {
@@ -79,15 +75,17 @@ interface Call {
   env?: NodeJS.ProcessEnv;
   /** For descriptors 3 and up: what cordon reads there, or nothing to leave it open. */
   channels?: (string | undefined)[];
+  /** Once it has printed its answer and closed its streams, it goes on running. */
+  stays?: boolean;
 }
 
-/** Runs one of cordon's own commands. */
+/** Runs one of cordon's own commands, in a session of its own: a Ctrl-C is the caller's affair. */
 export async function runCordon(args: readonly string[], call: Call): Promise<Output> {
-  const { signal, env, channels: inputs = [] } = call;
+  const { signal, env, channels: inputs = [], stays } = call;
   signal?.throwIfAborted();
   const child = spawn(findBinary(), args, {
     env,
-    signal,
+    detached: true,
     stdio: ['ignore', 'pipe', 'pipe', ...inputs.map(() => 'pipe' as const)],
   });
   // Out of descriptors or processes, the child has no streams.
@@ -98,16 +96,20 @@ export async function runCordon(args: readonly string[], call: Call): Promise<Ou
     const input = inputs[index];
     if (input !== undefined) channel.end(input, () => channel.destroy());
   });
+  const exit = new Promise<number | null>((resolve) => child.on('exit', resolve));
+  const abort = (): void => void child.kill();
+  signal?.addEventListener('abort', abort);
   try {
-    const [[status], stdout, stderr] = await Promise.all([
-      once(child, 'exit') as Promise<[number | null]>,
-      text(out),
-      text(err),
-    ]);
+    const [stdout, stderr] = await Promise.all([text(out), text(err)]);
+    const status = stays && stdout !== '' ? 0 : await exit;
+    signal?.throwIfAborted();
+    child.unref();
     return { status, stdout, stderr, channels };
   } catch (error) {
     for (const channel of channels) channel.destroy();
-    throw signal?.aborted ? signal.reason : error;
+    throw error;
+  } finally {
+    signal?.removeEventListener('abort', abort);
   }
 }
 
@@ -174,7 +176,8 @@ export async function launch(options: SandboxOptions): Promise<Launched> {
   const { name = `sdk-${randomBytes(8).toString('hex')}`, env, detached, signal } = options;
   const channels: (string | undefined)[] = [];
   const descriptorFor = (input?: string): string => String(2 + channels.push(input));
-  if (!detached) flags.push(`--lifeline=${descriptorFor()}`);
+  // As our child it is reaped, which an orphan isn't in a container whose first process we are.
+  if (!detached) flags.push('--foreground', `--lifeline=${descriptorFor()}`);
   // Other users could read an argument list, and an LD_PRELOAD must not act on cordon itself.
   if (env) {
     const profile = JSON.stringify({ version: 1, env: { set: env } });
@@ -185,6 +188,7 @@ export async function launch(options: SandboxOptions): Promise<Launched> {
   const output = await runCordon(['start', name, '--json', ...flags], {
     signal,
     channels,
+    stays: !detached,
     env: options.secretValues && { ...process.env, ...options.secretValues },
   });
   const lifeline = detached ? undefined : output.channels[0];

@@ -1,6 +1,8 @@
+import type { Socket } from 'node:net';
+
 import * as checks from './checks.js';
 import { type CommandLine, exec, spawn } from './command.js';
-import { Address, Connection } from './connection.js';
+import { Address, Connection, type Status } from './connection.js';
 import { Draft } from './drafts.js';
 import { SandboxError } from './errors.js';
 import { answerQuestions, events } from './events.js';
@@ -32,33 +34,45 @@ export class Sandbox {
   readonly name: string;
   /** The process on the host that supervises it. */
   readonly pid: number;
-  /** The host's port for each published port. */
-  readonly ports: Readonly<Record<number, number>>;
-  /** What cordon said at the start, such as that a directory was too wide to share. */
-  readonly notes: readonly string[];
+  /** Where the host finds each published port. */
+  readonly urls: Readonly<Record<number, string>>;
 
-  private readonly address: Address;
-  private questions?: Connection;
-
-  private constructor(private readonly launched: Launched) {
-    const { listed, notes, lifeline } = launched;
-    this.name = listed.name;
-    this.pid = listed.pid;
-    this.ports = Object.fromEntries(listed.published?.map((it) => [it.port, it.hostPort]) ?? []);
-    this.notes = notes;
-    this.address = new Address(listed.name, listed.socket);
-    lifeline?.on('close', () => (this.address.gone = true));
+  private constructor(
+    private readonly address: Address,
+    private readonly status: Status,
+    /** What cordon said at the start, such as that a directory was too wide to share. */
+    readonly notes: readonly string[],
+    private readonly lifeline?: Socket,
+    private readonly questions?: Connection,
+  ) {
+    this.name = status.name;
+    this.pid = status.pid;
+    this.urls = status.urls;
   }
 
   /** Resolves once the sandbox takes commands. `signal` aborts only the start. */
   static async start(options: SandboxOptions = {}): Promise<Sandbox> {
-    return new Sandbox(await launch(options)).answerWith(options);
+    return Sandbox.open(await launch(options), options);
   }
 
   /** Finds a running sandbox of yours, whoever started it. */
   static async connect(name: string, options: ConnectOptions = {}): Promise<Sandbox> {
     checks.checkOptions(options, { onAsk: checks.FUNCTION, signal: checks.SIGNAL });
-    return new Sandbox({ listed: await find(name, options.signal), notes: [] }).answerWith(options);
+    return Sandbox.open({ listed: await find(name, options.signal), notes: [] }, options);
+  }
+
+  private static async open(launched: Launched, { onAsk }: ConnectOptions): Promise<Sandbox> {
+    const { listed, notes, lifeline } = launched;
+    const address = new Address(listed.name, listed.socket);
+    lifeline?.on('close', () => (address.gone = true));
+    try {
+      const status = (await address.ask({ request: 'status' })) as unknown as Status;
+      const questions = onAsk && (await answerQuestions(address, onAsk));
+      return new Sandbox(address, status, notes, lifeline, questions);
+    } catch (error) {
+      lifeline?.destroy();
+      throw error;
+    }
   }
 
   /** Runs a command and collects its output. A string runs in `/bin/sh`. */
@@ -126,13 +140,13 @@ export class Sandbox {
   /** The changes that wait in the draft of `workspace: 'review'`. It works after `stop` too. */
   async diff(options: DraftOptions = {}): Promise<Diff> {
     Draft.check(options);
-    return new Draft(this.launched.listed).diff(options);
+    return new Draft(this.status).diff(options);
   }
 
   /** Stops the sandbox, and writes the draft's changes to the host. */
   async apply(options: DraftOptions & { protected?: boolean } = {}): Promise<Applied> {
     Draft.check(options, { protected: checks.BOOLEAN });
-    const draft = new Draft(this.launched.listed);
+    const draft = new Draft(this.status);
     await this.stop();
     return draft.apply(options);
   }
@@ -140,43 +154,39 @@ export class Sandbox {
   /** Stops the sandbox, and drops the draft's changes. */
   async discard(options: DraftOptions = {}): Promise<Change[]> {
     Draft.check(options);
-    const draft = new Draft(this.launched.listed);
+    const draft = new Draft(this.status);
     await this.stop();
     return draft.discard(options);
   }
 
   /** Ends every process in the sandbox, and resolves when they are gone. */
   async stop(): Promise<void> {
+    const { address, lifeline } = this;
+    let asked = false as boolean;
     const outcome = await new Promise<Error>((failure) => {
-      new Connection(this.address, { request: 'stop' }, { message: () => false, failure });
+      const message = (): boolean => {
+        asked = true;
+        return false;
+      };
+      new Connection(address, { request: 'stop' }, { message, failure });
     });
-    this.release();
-    if (!(outcome instanceof SandboxError && outcome.code === 'ended')) throw outcome;
+    const ended = outcome instanceof SandboxError && outcome.code === 'ended';
+    if (!lifeline && !ended) throw outcome;
+    address.gone = true;
+    this.questions?.close();
+    if (!lifeline || lifeline.destroyed) return;
+    // A sandbox that can't be asked is killed. Either way it still has a draft to close.
+    if (!asked) lifeline.end();
+    await new Promise((end) => lifeline.ref().on('close', end));
   }
 
   /** Stops a sandbox that is tied to this process. Any other is left running. */
   async close(): Promise<void> {
-    if (this.launched.lifeline) await this.stop();
+    if (this.lifeline) await this.stop();
     else this.questions?.close();
   }
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
-  }
-
-  private release(): void {
-    this.address.gone = true;
-    this.questions?.close();
-    this.launched.lifeline?.destroy();
-  }
-
-  private async answerWith({ onAsk }: ConnectOptions): Promise<this> {
-    try {
-      if (onAsk) this.questions = await answerQuestions(this.address, onAsk);
-      return this;
-    } catch (error) {
-      this.release();
-      throw error;
-    }
   }
 }

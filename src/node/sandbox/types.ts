@@ -100,7 +100,7 @@ export interface CommandExit {
   /** The number of the signal that ended the command. */
   signal?: number;
   timedOut: boolean;
-  /** Why the program couldn't start. */
+  /** Why the program couldn't start, or why the sandbox killed it. */
   error?: string;
   /** What the sandbox was refused while the command ran, whichever command asked. */
   denied: Refusal[];

@@ -107,17 +107,17 @@ class _Handle(Settings):
     @property
     def pid(self) -> int:
         """The process on the host that supervises the sandbox."""
-        return int(self._inner.listed["pid"])
+        return int(self._inner.status["pid"])
 
     @property
-    def ports(self) -> dict[int, int]:
-        """The host's port for each published port."""
-        return {it["port"]: it["hostPort"] for it in self._inner.listed.get("published", [])}
+    def urls(self) -> dict[int, str]:
+        """Where the host finds each published port."""
+        return {int(port): url for port, url in self._inner.status["urls"].items()}
 
     @property
     def notes(self) -> list[str]:
         """What cordon said at the start, such as that a directory was too wide to share."""
-        return list(self._inner.listed.get("notes", []))
+        return list(self._inner.launched.notes)
 
     @property
     def _inner(self) -> Client:

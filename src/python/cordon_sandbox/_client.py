@@ -12,7 +12,7 @@ from ._command import OUTPUT_SIZE, Command, CommandLine, Terminal, exec_request,
 from ._connection import Address, Connection, Text, wire_text
 from ._errors import ConflictError, SandboxEndedError, SandboxError, file_error
 from ._events import answer_questions
-from ._launch import find, launch, run_cordon
+from ._launch import Launched, find, launch, run_cordon
 from ._results import Applied, Change, Diff, ExecResult, FileEntry, Message, record
 from ._settings import OnAsk, Settings, each
 from ._waiting import Waiter
@@ -42,21 +42,20 @@ def _changes(messages: list[Message]) -> list[Change]:
 
 
 class Client:
-    def __init__(self, listed: Message, address: Address) -> None:
-        self.listed = listed
-        self.address = address
+    def __init__(self, waiter: Waiter, launched: Launched) -> None:
+        listed = launched.listed
+        self.address = Address(listed["name"], listed["socket"], waiter, launched.lifeline)
+        self.launched = launched
+        self.status: Message = {}
         self._questions: Connection | None = None
 
     @classmethod
     async def start(cls, waiter: Waiter, settings: Settings) -> "Client":
-        listed, lifeline = await launch(waiter, settings)
-        address = Address(listed["name"], listed["socket"], waiter, lifeline)
-        return await cls(listed, address)._answer_with(settings.on_ask)
+        return await cls(waiter, await launch(waiter, settings))._open(settings.on_ask)
 
     @classmethod
     async def connect(cls, waiter: Waiter, name: str, on_ask: OnAsk | None) -> "Client":
-        listed = await find(waiter, name)
-        return await cls(listed, Address(name, listed["socket"], waiter))._answer_with(on_ask)
+        return await cls(waiter, await find(waiter, name))._open(on_ask)
 
     async def exec(
         self,
@@ -168,12 +167,15 @@ class Client:
 
     async def stop(self) -> None:
         """Ends every process in the sandbox, and returns when they are gone."""
+        lifeline, asked = self.address.lifeline, False
         try:
             with contextlib.closing(Connection(self.address, {"request": "stop"})) as connection:
-                while True:
-                    await connection.receive()
+                while await connection.receive():
+                    asked = True
         except SandboxEndedError:
-            pass
+            # It still has a draft to close. One that couldn't be asked is killed below.
+            while asked and lifeline and lifeline.fileno() >= 0 and not self.address.is_gone():
+                await self.address.waiter.wait([lifeline.fileno()])
         finally:
             self._release()
 
@@ -190,9 +192,12 @@ class Client:
         for channel in self._questions, self.address.lifeline:
             if channel:
                 channel.close()
+        if self.launched.supervisor:
+            self.launched.supervisor.wait()
 
-    async def _answer_with(self, on_ask: OnAsk | None) -> "Client":
+    async def _open(self, on_ask: OnAsk | None) -> "Client":
         try:
+            self.status = await self.address.ask({"request": "status"})
             self._questions = await answer_questions(self.address, on_ask) if on_ask else None
         except BaseException:
             self._release()
@@ -226,7 +231,7 @@ class Client:
 
     def _draft(self, paths: Paths) -> builtins.list[str]:
         """A draft outlives its sandbox, so it is reached through cordon's commands."""
-        if not self.listed.get("draft"):
+        if not self.status.get("draft"):
             raise SandboxError(
                 f"{self.address.name} has no draft; start it with workspace='review'"
             )
@@ -235,8 +240,8 @@ class Client:
             raise ValueError("paths is empty; name a path, or leave it out")
         return [
             "-C",
-            self.listed["workspace"],
-            f"--draft={self.listed['draft']}",
+            self.status["workspace"],
+            f"--draft={self.status['draft']}",
             "--",
             *each(paths),
         ]

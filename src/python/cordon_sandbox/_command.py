@@ -15,7 +15,6 @@ CommandLine = str | Sequence[Text]
 Terminal = bool | tuple[int, int]
 
 OUTPUT_SIZE = 1024 * 1024
-_COULD_NOT_START = 126, 127
 
 
 def milliseconds(seconds: float | None) -> int | None:
@@ -128,7 +127,7 @@ class Command:
             self._denied.append(record(Refusal, message))
         elif message["type"] == "exit":
             self._exit = {**message, "duration": time.monotonic() - self._began}
-            if "error" in message and message["exitCode"] not in _COULD_NOT_START:
+            if message.get("sandboxEnded"):
                 self._failure = self._address.ended(message["error"])
             self.close()
 

@@ -64,34 +64,52 @@ class Finished(NamedTuple):
         return reworded(self.stderr) or silence
 
 
-async def run_cordon(
-    waiter: Waiter,
-    arguments: Sequence[str],
-    *,
-    env: Mapping[str, str] | None = None,
-    passed: Sequence[socket.socket] = (),
-    feed: tuple[socket.socket, bytes] | None = None,
-) -> Finished:
-    """cordon inherits `passed`, which are then closed here. `feed` is sent to it."""
-    with subprocess.Popen(
+class Launched(NamedTuple):
+    listed: Message
+    """What `cordon start --json` or `cordon ps --json` says of the sandbox."""
+    notes: Sequence[str] = ()
+    lifeline: socket.socket | None = None
+    supervisor: "subprocess.Popen[bytes] | None" = None
+
+
+async def run_cordon(waiter: Waiter, arguments: Sequence[str]) -> Finished:
+    child = _start(arguments)
+    stdout, stderr = await _talk(waiter, child)
+    return Finished(child.wait(), stdout, stderr)
+
+
+def _start(
+    arguments: Sequence[str], env: Mapping[str, str] | None = None, passed: Sequence[int] = ()
+) -> "subprocess.Popen[bytes]":
+    """In a session of its own, since a Ctrl-C is the caller's affair."""
+    return subprocess.Popen(
         [find_binary(), *arguments],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         env=env,
-        pass_fds=[end.fileno() for end in passed],
-    ) as child:
-        assert child.stdout and child.stderr
-        for end in passed:
-            end.close()
-        try:
+        pass_fds=passed,
+        start_new_session=True,
+    )
+
+
+async def _talk(
+    waiter: Waiter,
+    child: "subprocess.Popen[bytes]",
+    feed: tuple[socket.socket, bytes] | None = None,
+) -> tuple[str, str]:
+    """Sends `feed`, and reads stdout and stderr to their ends."""
+    assert child.stdout and child.stderr
+    try:
+        with child.stdout, child.stderr:
             if feed:
                 await _send_all(waiter, *feed)
             stdout, stderr = await _read_all(waiter, child.stdout.fileno(), child.stderr.fileno())
-        except BaseException:
-            child.terminate()
-            raise
-    return Finished(child.returncode, os.fsdecode(stdout), stderr.decode(errors="replace"))
+    except BaseException:
+        child.terminate()
+        child.wait()
+        raise
+    return os.fsdecode(stdout), stderr.decode(errors="replace")
 
 
 async def _send_all(waiter: Waiter, channel: socket.socket, data: bytes) -> None:
@@ -118,8 +136,7 @@ async def _read_all(waiter: Waiter, *pipes: int) -> list[bytes]:
     return [bytes(content) for content in contents.values()]
 
 
-async def launch(waiter: Waiter, settings: Settings) -> tuple[Message, socket.socket | None]:
-    """Returns what cordon says of the new sandbox, and its lifeline."""
+async def launch(waiter: Waiter, settings: Settings) -> Launched:
     name = settings.name or f"sdk-{os.urandom(8).hex()}"
     if name.startswith("-"):
         raise ValueError("name must not begin with '-'")
@@ -135,6 +152,8 @@ async def launch(waiter: Waiter, settings: Settings) -> tuple[Message, socket.so
 
         lifeline = None if settings.detached else channel("--lifeline=")
         if lifeline:
+            # As our child it is reaped, which an orphan isn't in a container that we began.
+            arguments.append("--foreground")
             lifeline.setblocking(False)
             _lifelines.add(lifeline)
         feed = None
@@ -144,20 +163,24 @@ async def launch(waiter: Waiter, settings: Settings) -> tuple[Message, socket.so
             feed = channel("--profile=/dev/fd/"), profile.encode()
         env = {**os.environ, **settings.secret_values} if settings.secret_values else None
 
-        finished = await run_cordon(waiter, arguments, env=env, passed=passed, feed=feed)
-        if finished.status != 0 or not finished.stdout:
-            raise StartError(finished.reason)
+        child = _start(arguments, env, [end.fileno() for end in passed])
+        for end in passed:
+            end.close()
+        stdout, stderr = await _talk(waiter, child, feed)
+        if not stdout:
+            raise StartError(Finished(child.wait(), stdout, stderr).reason)
         on_failure.pop_all()
-    notes = reworded(finished.stderr).splitlines()
-    return {**json.loads(finished.stdout), "notes": notes}, lifeline
+    if settings.detached:
+        child.wait()
+    return Launched(json.loads(stdout), reworded(stderr).splitlines(), lifeline, child)
 
 
-async def find(waiter: Waiter, name: str) -> Message:
+async def find(waiter: Waiter, name: str) -> Launched:
     finished = await run_cordon(waiter, ["ps", "--json"])
     if finished.status != 0:
         raise SandboxError(finished.reason)
     running: list[Message] = json.loads(finished.stdout)
     for listed in running:
         if listed["name"] == name:
-            return listed
+            return Launched(listed)
     raise SandboxNotFoundError(f"no sandbox is named {name!r}")

@@ -49,7 +49,7 @@ class ExecResult:
     timed_out: bool
     signal: int | None
     error: str | None
-    """Why the program couldn't start."""
+    """Why the program couldn't start, or why the sandbox killed it."""
     denied: tuple[Refusal, ...]
     """What the sandbox was refused while the command ran, whichever command asked."""
     duration: float
