@@ -16,6 +16,7 @@
 #include "cordon/sys/file.hpp"
 #include "cordon/sys/process.hpp"
 #include "cordon/view/root_builder.hpp"
+#include "cordon/view/trust_files.hpp"
 #include "monitor.hpp"
 
 namespace cordon::init {
@@ -44,6 +45,7 @@ class Init {
         {"mount the private tmpfs", &Init::make_scratch},
         {"assemble the file system", &Init::assemble},
         {"leave the host's root", &Init::pivot},
+        {"cover the root certificates", &Init::cover_roots},
         {"enter the network namespace", &Init::join_network},
         {"enter the limits", &Init::enter_limits},
         {"set up streams and terminal", &Init::arrange_fds},
@@ -51,6 +53,7 @@ class Init {
         {"offer the ssh agent", &Init::offer_ssh_agent},
         {"restrict with Landlock", &Init::apply_landlock},
         {"filter system calls", &Init::load_seccomp},
+        {"trust the run's authority", &Init::trust_authority},
         {"wait for the network", &Init::await_gateway},
         {"execute the command", &Init::start},
     };
@@ -118,6 +121,22 @@ class Init {
   }
 
   void pivot() { root_->pivot(); }
+
+  void cover_roots() {
+    if (launch_.files.trust) trust_.emplace(launch_.files.trust);
+  }
+
+  void trust_authority() {
+    if (!trust_) return;
+    for (const std::string& line : trust_->copy_roots()) {
+      confine::send_status(launch_.supervisor, confine::Status::with_text(Kind::kNote, {}, line));
+    }
+    const confine::ReceivedStatus given =
+        confine::await_status(launch_.supervisor, Kind::kAuthority, 1);
+    const std::optional<std::string> pem = sys::read_all(given.fds.front().get());
+    if (!pem) sys::fail("read the run's certificate authority");
+    trust_->add_authority(*pem);
+  }
 
   void enter_limits() {
     const bool has_cgroup =
@@ -217,6 +236,7 @@ class Init {
   const InitLaunch& launch_;
   std::vector<std::string> sockets_ = launch_.view.sockets;
   std::optional<view::RootBuilder> root_;
+  std::optional<view::TrustFiles> trust_;
   PrivateTerminal terminal_;
   sys::Fd proc_;
   sys::Fd guarded_calls_;

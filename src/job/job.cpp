@@ -4,6 +4,7 @@
 #include <set>
 
 #include "cordon/config/profile.hpp"
+#include "cordon/config/secrets.hpp"
 #include "cordon/policy/path.hpp"
 #include "cordon/policy/text.hpp"
 
@@ -84,10 +85,15 @@ config::Layers policy_in(const JsonValue& object, const config::Surroundings& su
 void add_secrets(const JsonValue& list, Step& step) {
   config::Layer& layer = step.layers.emplace_back();
   for (const JsonValue& item : list.items()) {
+    if (item.type() == JsonValue::Type::kObject || policy::has(item.string(), '@')) {
+      config::add_secret(layer, item, item.origin());
+      continue;
+    }
     const std::string& name = item.string();
     // What stands here by mistake may be the secret itself, so the message leaves it out.
     if (name.empty() || name.find_first_of("=*$ ") != std::string::npos) {
-      item.fail(R"(is not a variable's name; write it like "NPM_TOKEN")");
+      item.fail(
+          R"(is not a variable's name; write it like "NPM_TOKEN", or "NPM_TOKEN@registry.npmjs.org")");
     }
     step.secrets.push_back(name);
     layer.pass.push_back({name, item.origin()});

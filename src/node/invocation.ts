@@ -65,9 +65,18 @@ export function findBinary(): string {
   );
 }
 
-function networkFlags({ mode, profile, allowedHosts, allowedPrivateHosts }: Settings): string[] {
+function secretsOf({ secrets }: Settings): string[] {
+  return Array.isArray(secrets) ? secrets : [];
+}
+
+function networkFlags(settings: Settings): string[] {
+  const { mode, profile, allowedHosts, allowedPrivateHosts } = settings;
   const isolated = mode === 'network-isolated';
-  const rules = [...each('--allow', allowedHosts), ...each('--allow-private', allowedPrivateHosts)];
+  const rules = [
+    ...each('--allow', allowedHosts),
+    ...each('--allow-private', allowedPrivateHosts),
+    ...each('--secret', secretsOf(settings)),
+  ];
   const profiles = [profile ?? []].flat();
   const listed = allowedHosts !== undefined || allowedPrivateHosts !== undefined;
   if (profiles.length === 0 && rules.length === 0) {
@@ -145,6 +154,15 @@ function minimalEnvironment(): NodeJS.ProcessEnv {
   return { PATH: STANDARD_PATH, HOME, USER, SHELL: '/bin/sh', TERM: 'dumb' };
 }
 
+/** cordon prefers its own variable to one that is set for the command, so it gets only one. */
+function withSecrets(env: NodeJS.ProcessEnv, settings: Settings): NodeJS.ProcessEnv {
+  const names = secretsOf(settings).map((secret) => secret.split('@', 1).join('').trim());
+  if (names.length === 0) return env;
+  const valueOf = (name: string): string | undefined =>
+    settings.env?.[name] === undefined ? process.env[name] : undefined;
+  return { ...env, ...Object.fromEntries(names.map((name) => [name, valueOf(name)])) };
+}
+
 /** The settings of one call. In another directory, what the executor hides stays hidden. */
 export function withCallOptions(settings: Settings, call: ExecuteOptions): Settings {
   const merged = {
@@ -174,7 +192,7 @@ export function planInvocation(settings: Settings, argv: readonly string[]): Inv
   const binary = findBinary();
   const cwd = realPathOr(resolve(settings.cwd));
   const strict = settings.mode === 'strict';
-  const env = strict ? minimalEnvironment() : process.env;
+  const env = withSecrets(strict ? minimalEnvironment() : process.env, settings);
   const commandEnv = settings.env ?? {};
   const flags = [
     '--env-all',

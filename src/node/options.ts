@@ -43,6 +43,11 @@ const OPTIONS: Shapes = {
   env: orNull(OBJECT),
   allowedHosts: STRINGS,
   allowedPrivateHosts: STRINGS,
+  // An agent's configuration may have a table of `secrets` of its own.
+  secrets: [
+    "an array of strings such as 'KEY@api.example.com'",
+    (value) => isStrings(value) || isObject(value),
+  ],
   profile: ['a string or an array of strings', (value) => isString(value) || isStrings(value)],
   limits: OBJECT,
   // An agent's configuration may have a list or table of `files` of its own.
@@ -85,6 +90,9 @@ function resembles(key: string, name: string): boolean {
 function meantBy(key: string, value: unknown): string | undefined {
   // An agent's configuration has a `memory` of its own, which is no size.
   if (key === 'memory' && !(isNumber(value) || (isString(value) && /^\d/.test(String(value))))) {
+    return undefined;
+  }
+  if (resembles(key, 'secrets') && !/^\w+@/.test(String([value].flat().find(isString)))) {
     return undefined;
   }
   if (Object.hasOwn(LIMITS, key)) return `limits.${key}`;

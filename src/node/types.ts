@@ -31,6 +31,11 @@ export interface SandboxConfig {
   allowedHosts?: string[];
   /** Hosts in reach although they are private or this machine's own, such as `localhost:5432`. */
   allowedPrivateHosts?: string[];
+  /**
+   * Variables that the command can use but not see, as `cordon run --secret` takes them:
+   * `'KEY@api.example.com'`. Each allows its hosts. The value is that of `env`, or else your own.
+   */
+  secrets?: string[];
   /** Names or files of cordon profiles. */
   profile?: string | string[];
   limits?: SandboxLimits;

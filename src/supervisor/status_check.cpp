@@ -14,8 +14,9 @@ bool StatusCheck::accepts(const confine::Status& status, std::size_t fd_count) {
     case Kind::kTimed:
       return ++setup_records_ <= kMaxSetupRecords;
     case Kind::kProtection:
-    case Kind::kNote:
       return !sender_.is_init && ++setup_records_ <= kMaxSetupRecords;
+    case Kind::kNote:
+      return !started && ++setup_records_ <= kMaxSetupRecords;
     case Kind::kFailed:
       return first;
     case Kind::kTerminal:

@@ -14,6 +14,7 @@
 #include "cordon/sys/file.hpp"
 #include "cordon/sys/split.hpp"
 #include "cordon/view/mount_calls.hpp"
+#include "cordon/view/trust_files.hpp"
 #include "inside.hpp"
 #include "mount_table.hpp"
 #include "tree_copy.hpp"
@@ -294,14 +295,27 @@ void RootBuilder::replace_in_etc(const GeneratedFiles& files) {
   const sys::Fd etc = find("/etc");
   const sys::Fd ours = new_scratch_entry(S_IFDIR | 0755);
   for (const auto& [name, text] : files.etc) write_new_file(ours.get(), name, text);
+  add_browser_links(ours.get(), files.trust);
   const unsigned attributes = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV |
                               (view_.programs.empty() ? 0 : MOUNT_ATTR_NOEXEC);
+  const auto lay_over = [&](const sys::Fd& upper, const sys::Fd& lower) {
+    const sys::Fd overlay = new_mount(
+        "overlay", {{"lowerdir", path_of(upper) + ':' + path_of(lower)}, {"userxattr", ""}},
+        attributes, step);
+    attach(overlay.get(), {lower.get()}, step);
+  };
   try {
-    const sys::Fd overlay =
-        new_mount("overlay", {{"lowerdir", path_of(ours) + ':' + path_of(etc)}, {"userxattr", ""}},
-                  attributes, step);
-    attach(overlay.get(), {etc.get()}, step);
+    lay_over(ours, etc);
   } catch (const sys::SetupError&) {
+    for (const char* browsers : {"chromium", "opt"}) {
+      const sys::Fd links = sys::open_at(ours.get(), browsers, O_PATH);
+      const sys::Fd point = links ? find(std::string("/etc/") + browsers) : sys::Fd();
+      try {
+        if (point) lay_over(links, point);
+      } catch (const sys::SetupError&) {
+        continue;  // That browser will refuse the authority, and a line will say so.
+      }
+    }
     for (const auto& [name, text] : files.etc) {
       const sys::Fd point = find("/etc/" + name);
       if (!point && name != "resolv.conf") continue;

@@ -26,7 +26,7 @@ using policy::join;
 
 constexpr const char* kStep = "give the command the run's certificate authority";
 constexpr std::size_t kMaxFileBytes = std::size_t{8} << 20;
-constexpr std::size_t kMaxJavaStores = 32;
+constexpr std::size_t kMaxJavaStores = 24;
 constexpr std::size_t kMaxDirectoryEntries = 1024;
 
 /// Only a plain file with a size, which none of init's own files in /proc is, or a directory.
@@ -203,12 +203,12 @@ void TrustFiles::add_authority(std::string_view pem) {
   }
 }
 
-void add_links(int directory, const std::vector<std::string>& paths, const std::string& target) {
-  for (const std::string& path : paths) {
+void add_browser_links(int directory, const TrustPlan& plan) {
+  for (const std::string& path : plan.browser_links) {
     for (auto end = path.find('/'); end != std::string::npos; end = path.find('/', end + 1)) {
       ::mkdirat(directory, path.substr(0, end).c_str(), 0755);
     }
-    sys::check(::symlinkat(target.c_str(), directory, path.c_str()), kStep);
+    sys::check(::symlinkat(plan.browser_policy.c_str(), directory, path.c_str()), kStep);
   }
 }
 

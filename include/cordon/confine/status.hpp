@@ -38,6 +38,7 @@ struct Status {
     // To init, and the first to the helper of --net none too.
     kMapped,       ///< Its ids are mapped.
     kLimited,      ///< The limits are in force; `value` is 1 if it has a cgroup of its own.
+    kAuthority,    ///< Carries a file with the certificate of the run's authority.
     kSignal,       ///< Send signal `value` to the command.
     kSignalGroup,  ///< Send signal `value` to the terminal's foreground, or the command's group.
     kStop,         ///< End every process, as a time-out does.

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "cordon/policy/network.hpp"
+#include "cordon/view/trust_plan.hpp"
 #include "cordon/view/view.hpp"
 
 namespace cordon::view {
@@ -16,6 +17,7 @@ void name_host();
 struct GeneratedFiles {
   std::map<std::string, std::string> etc;
   std::map<std::string, std::string> home;
+  TrustPlan trust;  ///< Empty unless the run has an inspector.
 };
 
 /// The name that the command's uid has in its passwd file.

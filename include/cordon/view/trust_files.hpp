@@ -38,7 +38,7 @@ class TrustFiles {
   std::vector<Copy> copies_;
 };
 
-/// Makes a link to `target` at each of `paths`, below `directory`.
-void add_links(int directory, const std::vector<std::string>& paths, const std::string& target);
+/// Makes the plan's links in a directory that is to be laid over /etc.
+void add_browser_links(int directory, const TrustPlan& plan);
 
 }  // namespace cordon::view
