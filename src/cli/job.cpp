@@ -13,6 +13,7 @@ constexpr Flag kResultFlags[] = {
     {"--junit", "", "FILE", "Write a JUnit report", kResults},
     {"--summary", "", "FILE", "Write a Markdown summary (default: GitHub's step summary)",
      kResults},
+    {"--annotations", "", "", "On GitHub, let a step's ::error, ::warning and ::notice through", kResults},
     {"--quiet", "-q", "", "Don't print refusals as they happen", kResults},
     {"--verbose", "-v", "", "Print connections and set-up times", kResults},
 };
@@ -23,7 +24,7 @@ std::vector<Flag> with_job_flags(std::vector<Flag> flags) {
 }
 
 job::Settings settings_of(const Arguments& arguments) {
-  return {policy_sources(arguments), verbosity_of(arguments), arguments.has("--fail-on-denied")};
+  return {policy_sources(arguments), verbosity_of(arguments), arguments.has("--fail-on-denied"), arguments.has("--annotations")};
 }
 
 job::ReportPaths reports_of(const Arguments& arguments) {
@@ -35,7 +36,7 @@ int job_file(const Arguments& arguments) {
     throw policy::Invalid("cordon job takes one job file, as in: cordon job ci.json");
   }
   return job::run_job_file(
-      arguments.operands.front(), arguments.all("--step"), [&] { return settings_of(arguments); },
+      {arguments.operands.front(), arguments.all("--step"), arguments.has("--learn")}, [&] { return settings_of(arguments); },
       reports_of(arguments));
 }
 
@@ -70,8 +71,12 @@ Command job_command() {
       .examples =
           "cordon job ci.json\n"
           "cordon job --step test ci.json\n"
+          "cordon job --learn ci.json\n"
           "cordon job --ceiling /etc/ci.json --fail-on-denied --junit junit.xml ci.json",
-      .flags = with_job_flags({{"--step", "", "NAME", "Run only this step (repeatable)", "Steps"}}),
+      .flags = with_job_flags({
+{"--step", "", "NAME", "Run only this step and its services (repeatable)", "Steps"},
+{"--learn", "", "", "Open the internet, and add each step's hosts to the file", "Steps"},
+}),
       .main = job_file};
 }
 

@@ -161,7 +161,7 @@ int run_github_step(const GitHubOptions& options, const LoadSettings& load,
       {.system = CiSystem::kGitHub,
        .load = [&](Settings& settings,
                    Log& log) { return step.emplace(options, settings.sources, log).job(); },
-       .finish = [&] { step->finish(); }},
+       .finish = [&](const JobResult& /*result*/) { step->finish(); }},
       load, reports);
 }
 

@@ -1,12 +1,14 @@
 #include "job.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "cordon/config/profile.hpp"
 #include "cordon/config/secrets.hpp"
 #include "cordon/policy/path.hpp"
 #include "cordon/policy/text.hpp"
+#include "cordon/view/generated_files.hpp"
 
 namespace cordon::job {
 namespace {
@@ -17,6 +19,9 @@ constexpr std::size_t kMaxSteps = 200;
 constexpr std::size_t kMaxCaches = 64;
 constexpr std::size_t kMaxExpectedDenials = 256;
 constexpr std::size_t kMaxNameBytes = 200;
+constexpr std::size_t kMaxServices = 16;
+/// So that one step can have every service's ports on its loopback.
+constexpr std::size_t kMaxServicePorts = 16;
 
 bool blank(std::string_view text) { return policy::trimmed(text).empty(); }
 
@@ -100,15 +105,86 @@ void add_secrets(const JsonValue& list, Step& step) {
   }
 }
 
-Step step_of(const JsonValue& object, std::size_t number, const config::Layers& shared,
+std::vector<std::uint16_t> ports_in(const JsonValue& service) {
+  std::vector<std::uint16_t> ports;
+  const JsonValue* list = service.find("ports");
+  if (list == nullptr) return ports;
+  for (const JsonValue& item : at_most(kMaxServicePorts, *list)) {
+    const std::optional<std::uint16_t> port = policy::parse_port(policy::trimmed(item.scalar()));
+    if (port.value_or(0) == 0) {
+      item.fail("is not a port from 1 to 65535; give the one that the service listens on, like 5432");
+    }
+    if (std::ranges::count(ports, *port) == 0) ports.push_back(*port);
+  }
+  return ports;
+}
+
+Service service_of(const JsonValue& object) {
+  object.allow_keys({"ports", "ready"});
+  Service service{.ports = ports_in(object)};
+  const JsonValue& ready = object.object_at("ready");
+  ready.allow_keys({"run", "timeout"});
+  if (const JsonValue* run = ready.find("run")) service.ready = command_of(*run);
+  if (const JsonValue* timeout = ready.find("timeout")) {
+    service.ready_timeout =
+        timeout->placed([&] { return policy::parse_duration(timeout->scalar()); });
+    if (service.ready_timeout.count() == 0) timeout->fail("is zero; give a time, like \"30s\"");
+  }
+  return service;
+}
+
+/// Later steps use a service's name as a host's. One label can't pass for a host on the internet.
+void check_service(const JsonValue& object, const Step& step, const std::vector<Step>& earlier) {
+  const JsonValue& name = object.at("name");
+  const std::string host = policy::lower_case(step.name);
+  if (!policy::HostName::parse(host) || policy::has(host, '.')) {
+    name.fail(R"(is the service's host name too, so write it like "db" or "mock-api")");
+  }
+  if (host == "localhost" || host == view::kHostName) {
+    name.fail("is what every sandbox calls itself; give the service another name");
+  }
+  std::size_t services = 1;
+  for (const Step& other : earlier) {
+    if (!other.service) continue;
+    if (policy::lower_case(other.name) == host) name.fail("is an earlier service's host name too");
+    if (++services > kMaxServices) {
+      object.fail("a job has at most " + std::to_string(kMaxServices) + " services");
+    }
+  }
+}
+
+std::vector<std::string> services_in(const JsonValue& object, const std::vector<Step>& earlier) {
+  std::vector<std::string> names;
+  for (const JsonValue& item : object.items_at("services")) {
+    const std::string wanted = policy::lower_case(policy::trimmed(item.string()));
+    std::string known;
+    const auto service = std::ranges::find_if(earlier, [&](const Step& step) {
+      if (step.service) known += (known.empty() ? "; there is " : ", ") + step.name;
+      return step.service && policy::lower_case(step.name) == wanted;
+    });
+    if (service == earlier.end()) {
+      item.fail("no earlier step with a \"service\" key is named " +
+                policy::in_quotes(item.string()) + known);
+    }
+    if (std::ranges::count(names, service->name) == 0) names.push_back(service->name);
+  }
+  return names;
+}
+
+Step step_of(const JsonValue& object, const std::vector<Step>& earlier, const config::Layers& shared,
              const config::Surroundings& surroundings) {
   object.allow_keys(
-      {"name", "run", "policy", "secrets", "expectDenied", "continueOnError", "always"});
-  Step step{.name = name_in(object, "step " + std::to_string(number)),
+      {"name", "run", "policy", "secrets", "expectDenied", "continueOnError", "always", "service", "services"});
+  Step step{.name = name_in(object, "step " + std::to_string(earlier.size() + 1)),
             .command = command_of(object.at("run")),
             .layers = shared,
             .continue_on_error = switch_in(object, "continueOnError"),
-            .always = switch_in(object, "always")};
+            .always = switch_in(object, "always"),
+.services = services_in(object, earlier)};
+  if (const JsonValue* service = object.find("service")) {
+    step.service = service_of(*service);
+    check_service(object, step, earlier);
+  }
   if (const config::Layers own = policy_in(object, surroundings); !own.empty()) {
     for (const auto& variable : own.back().pass) step.own_variables.push_back(variable.value);
     step.layers.insert(step.layers.end(), own.begin(), own.end());
@@ -138,7 +214,7 @@ Job Job::from(const JsonValue& document, const config::Surroundings& surrounding
   const JsonValue& steps = document.at("steps");
   std::set<std::string> names;
   for (const JsonValue& item : at_most(kMaxSteps, steps)) {
-    job.steps.push_back(step_of(item, job.steps.size() + 1, shared, surroundings));
+    job.steps.push_back(step_of(item, job.steps, shared, surroundings));
     const std::string& name = job.steps.back().name;
     if (!names.insert(name).second) item.fail("an earlier step is also named \"" + name + '"');
   }
@@ -153,8 +229,15 @@ void Job::select(const std::vector<std::string>& names) {
     for (const Step& step : steps) known += (known.empty() ? "" : ", ") + step.name;
     throw policy::Invalid("--step " + wanted + ": the job has no such step; it has " + known);
   }
-  for (Step& step : steps)
-    step.selected = names.empty() || std::ranges::count(names, step.name) > 0;
+  std::set<std::string> needed(names.begin(), names.end());
+  for (Step& step : std::views::reverse(steps)) {
+    step.selected = names.empty() || needed.contains(step.name);
+    if (step.selected) needed.insert(step.services.begin(), step.services.end());
+  }
+}
+
+const Step& Job::step(const std::string& wanted) const {
+  return *std::ranges::find(steps, wanted, &Step::name);
 }
 
 }  // namespace cordon::job

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <chrono>
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,6 +12,19 @@
 #include "cordon/config/surroundings.hpp"
 
 namespace cordon::job {
+
+/// What makes a step go on running while later ones do.
+struct Service {
+  std::vector<std::uint16_t> ports;
+  std::vector<std::string> ready;  ///< A command that must pass once the ports are open, if any.
+  std::chrono::milliseconds ready_timeout = std::chrono::seconds(60);
+};
+
+/// What --learn changes for a step.
+struct StepLearning {
+  config::Layer network;            ///< Applies after every other layer.
+  std::vector<policy::Rule> known;  ///< The rules that the job file gives the step.
+};
 
 struct Step {
   std::string name;
@@ -23,14 +39,20 @@ struct Step {
   bool continue_on_error = false;
   bool always = false;
   bool selected = true;
+  std::optional<Service> service;
+  std::vector<std::string> services;  ///< The earlier steps that it may reach.
+  std::optional<StepLearning> learning;
 };
 
 struct Job {
   /// Reads a job file. Throws policy::Invalid.
   static Job from(const config::JsonValue& document, const config::Surroundings& surroundings);
 
-  /// Leaves only the named steps selected, if any is named. Throws policy::Invalid.
+  /// Leaves only the named steps and their services selected, if any is named. Throws
+  /// policy::Invalid.
   void select(const std::vector<std::string>& names);
+  /// The step of that name, which must exist.
+  const Step& step(const std::string& wanted) const;
 
   std::string name;
   std::vector<std::string> caches;  ///< Relative to HOME; none lies within another.

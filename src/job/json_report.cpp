@@ -15,11 +15,18 @@ Json json_of(const StepResult& step) {
                         {"reason", refusal.reason},
                         {"count", refusal.count}});
   }
+  Json service;
+  if (step.ports) {
+    service = {{"ports", *step.ports},
+               {"readyMs", step.ready_after ? Json(step.ready_after->count()) : Json()}};
+  }
   return {{"name", step.name},
           {"status", word_for(step.status)},
           {"exitCode", step.exit_code ? Json(*step.exit_code) : Json()},
           {"problem", step.problem.empty() ? Json() : Json(step.problem)},
           {"durationMs", step.duration.count()},
+          {"service", service},
+          {"services", step.services},
           {"refused", refusals},
           {"refusedOmitted", step.refusals_omitted},
           {"gaps", step.gaps},

@@ -49,7 +49,8 @@ std::string test_case(const JobResult& job, const StepResult& step) {
   if (const std::string marker(marker_for(step.status)); !marker.empty()) {
     xml += "      <" + marker + attribute("message", verdict_on(step)) + "/>\n";
   }
-  std::string notes;
+  std::string notes = step.ports ? service_line(step) + '\n' : "";
+  for (const std::string& service : step.services) notes += "uses the service " + service + '\n';
   for (const Refusal& refusal : step.refusals) {
     notes += "refused " + refusal.destination + " (" + refusal.reason + ")\n";
   }

@@ -6,6 +6,7 @@
 
 #include "cordon/config/text_file.hpp"
 #include "cordon/sys/message.hpp"
+#include "learning.hpp"
 
 namespace cordon::job {
 namespace {
@@ -62,6 +63,7 @@ int launch(const JobSource& source, const LoadSettings& load, const ReportPaths&
   };
   try {
     settings = load();
+    if (settings.annotations) log.allow_annotations();
     job = source.load(settings, log);
     result.name = job->name;
     runner.emplace(*job, settings, log, cancellation);
@@ -72,7 +74,7 @@ int launch(const JobSource& source, const LoadSettings& load, const ReportPaths&
                   failed);
   try {
     if (!result.error) result = runner->run(reports);
-    if (source.finish && runner) source.finish();
+    if (source.finish && runner) source.finish(result);
   } catch (const std::exception& error) {
     failed(error.what());
   }
@@ -89,19 +91,24 @@ int launch(const JobSource& source, const LoadSettings& load, const ReportPaths&
   return result.exit_code;
 }
 
-int run_job_file(const std::string& path, const std::vector<std::string>& selected,
-                 const LoadSettings& load, const ReportPaths& reports) {
+int run_job_file(const JobOptions& options, const LoadSettings& load, const ReportPaths& reports) {
+  const std::string& path = options.path;
   refuse_report_over(path, reports.json, "--report");
   refuse_report_over(path, reports.junit, "--junit");
   refuse_report_over(path, reports.summary, "--summary");
-  const auto read_job = [&](Settings& settings, Log& /*log*/) {
+  std::optional<Learning> learning;
+  const auto read_job = [&](Settings& settings, Log& log) {
     const config::Surroundings& here = settings.sources.surroundings;
     Job job = Job::from(
         config::JsonValue::parse(config::read_text(*here.files, path, "job file"), path), here);
-    job.select(selected);
+    job.select(options.selected);
+    if (options.learn) learning.emplace(path, job, settings, log);
     return job;
   };
-  return launch({detect_ci_system(), read_job}, load, reports);
+  const auto save_learnt = [&](const JobResult& result) {
+    if (learning) learning->save(result);
+  };
+  return launch({detect_ci_system(), read_job, save_learnt}, load, reports);
 }
 
 }  // namespace cordon::job

@@ -12,7 +12,7 @@ struct JobSource {
   /// Returns the job, and may adjust the settings.
   std::function<Job(Settings&, Log&)> load;
   /// Called after the last step, before the reports are written.
-  std::function<void()> finish;
+  std::function<void(const JobResult&)> finish;
 };
 
 /// Runs a job, writes its reports and returns the exit status. Whatever goes wrong is said through

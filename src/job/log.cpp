@@ -9,6 +9,7 @@
 #include <ctime>
 #include <utility>
 
+#include "cordon/policy/text.hpp"
 #include "cordon/sys/error.hpp"
 #include "cordon/sys/file.hpp"
 #include "cordon/sys/message.hpp"
@@ -16,30 +17,15 @@
 namespace cordon::job {
 namespace {
 
-constexpr std::size_t kTailSize = 16 << 10;
+constexpr std::size_t kMaxMaskBytes = 128 << 10;
+constexpr std::size_t kMaxMaskLines = 1000;
+/// How much of the services' output waits for the running step to end its line.
+constexpr std::size_t kMaxWaitingBytes = 64 << 10;
 constexpr int kPatienceMs = 1000;
 
 bool is_true(const char* variable) {
   const char* value = std::getenv(variable);
   return value != nullptr && std::string_view(value) == "true";
-}
-
-std::string without_colours(std::string_view text) {
-  std::string plain;
-  for (std::size_t start = 0; (start = text.find("\x1b[")) != std::string_view::npos;) {
-    const std::size_t end = text.find_first_not_of("0123456789;", start + 2);
-    const bool colour = end != std::string_view::npos && text[end] == 'm';
-    plain += text.substr(0, colour ? start : start + 1);
-    text.remove_prefix((colour ? end : start) + 1);
-  }
-  return plain.append(text);
-}
-
-/// GitHub decodes %0A and its like in a command's data.
-std::string github_data(std::string_view text) {
-  std::string data;
-  for (const char c : text) data += c == '%' ? "%25" : std::string(1, c);
-  return data;
 }
 
 std::string as_text(std::string_view text) { return CommandEscaper().feed(sys::printable(text)); }
@@ -59,56 +45,83 @@ Log::Log(CiSystem system, Cancellation& cancellation)
       merged_(system != CiSystem::kNone || sys::same_file(STDOUT_FILENO, STDERR_FILENO)),
       outputs_{{{STDOUT_FILENO}, {STDERR_FILENO}}} {}
 
-void Log::mask_with(const Masker& masker) {
-  for (Output& output : outputs_) output.masker = masker;
+bool Log::add_mask(const std::string& secret) {
+  if (policy::trimmed(secret).empty() || added_masks_.contains(secret)) return true;
+  mask_bytes_ += secret.size();
+  mask_lines_ += 1 + std::ranges::count_if(secret, [](char c) { return c == '\n' || c == '\r'; });
+  if (mask_bytes_ > kMaxMaskBytes || mask_lines_ > kMaxMaskLines) return false;
+  added_masks_.insert(secret);
+  masker_.add(secret);
+  if (system_ == CiSystem::kGitHub) {
+    interrupt(outputs_[kOut],
+              WorkflowCommand{.name = std::string(WorkflowCommand::kAddMask), .data = secret}.line());
+  }
+  return true;
+}
+
+std::vector<std::string_view> Log::annotations() const {
+  if (!annotates_ || system_ != CiSystem::kGitHub) return {};
+  std::vector<std::string_view> names = {"error", "warning", "notice", "debug"};
+  // Groups don't nest, so a step's own would end the step's section.
+  if (sections_ == 0) names.insert(names.end(), {"group", "endgroup"});
+  return names;
+}
+
+void Log::annotate(WorkflowCommand command) {
+  // The runner copies these into its log, where the page that shows it looks for markers again.
+  command.data = command.name == "group" ? as_text(command.data) : CommandEscaper().feed(command.data);
+  interrupt(outputs_[kOut], command.line());
 }
 
 void Log::open_section(std::string_view title) {
   ++sections_;
+  const std::string shown = as_text(masker_.mask(title));
   if (system_ == CiSystem::kNone) {
-    say_masked("--- " + masked(title));
+    say_masked("--- " + masker_.mask(title));
   } else if (system_ == CiSystem::kGitHub) {
-    deliver(outputs_[kOut], "::group::" + github_data(as_text(masked(title))) + '\n');
+    interrupt(outputs_[kOut], WorkflowCommand{.name = "group", .data = shown}.line());
   } else {
-    deliver(outputs_[kOut],
-            gitlab_marker("start", "[collapsed=true]") + as_text(masked(title)) + '\n');
+    interrupt(outputs_[kOut], gitlab_marker("start", "[collapsed=true]") + shown + '\n');
   }
 }
 
 void Log::close_section() {
-  if (system_ == CiSystem::kGitHub) deliver(outputs_[kOut], "::endgroup::\n");
-  if (system_ == CiSystem::kGitLab) deliver(outputs_[kOut], gitlab_marker("end", "") + '\n');
+  if (system_ == CiSystem::kGitHub) interrupt(outputs_[kOut], "::endgroup::\n");
+  if (system_ == CiSystem::kGitLab) interrupt(outputs_[kOut], gitlab_marker("end", "") + '\n');
 }
 
-void Log::write(Stream stream, std::string_view bytes) {
+void Log::write(Stream stream, std::string_view masked) {
   Output& output = outputs_.at(merged_ ? kOut : stream);
-  emit(output, output.masker.feed(bytes));
-}
-
-void Log::flush() {
-  for (Output& output : outputs_) {
-    emit(output, output.masker.finish());
-    if (output.mid_line) emit(output, "\n");
+  const std::size_t whole_lines = output.waiting.empty() ? 0 : masked.rfind('\n') + 1;
+  if (whole_lines > 0) {
+    emit(output, masked.substr(0, whole_lines));
+    interrupt(output, "");
   }
+  emit(output, masked.substr(whole_lines));
 }
 
-void Log::say(std::string_view text) { say_masked(masked(text)); }
+void Log::write_between_lines(std::string_view masked) {
+  Output& output = outputs_[merged_ ? kOut : kErr];
+  output.waiting += CommandEscaper().feed(masked);
+  if (!output.mid_line || output.waiting.size() > kMaxWaitingBytes) interrupt(output, "");
+}
+
+void Log::say(std::string_view text) { say_masked(masker_.mask(text)); }
 
 void Log::say_masked(std::string_view text) {
-  deliver(outputs_[merged_ ? kOut : kErr], sys::message_line(as_text(text)) + '\n');
+  interrupt(outputs_[merged_ ? kOut : kErr], sys::message_line(as_text(text)) + '\n');
 }
 
-std::string Log::take_tail() {
-  const std::string tail = masked(without_colours(std::exchange(tail_, {})));
-  return tail.substr(tail.size() - std::min(tail.size(), kTailSize));
+void Log::emit(Output& output, std::string_view masked) {
+  if (masked.empty()) return;
+  output.mid_line = masked.back() != '\n';
+  deliver(output, output.escaper.feed(masked));
 }
 
-void Log::emit(Output& output, std::string_view shown) {
-  if (shown.empty()) return;
-  if (tail_.size() > 2 * kTailSize) tail_.erase(0, tail_.size() - kTailSize);
-  tail_ += shown;
-  output.mid_line = shown.back() != '\n';
-  deliver(output, output.escaper.feed(shown));
+/// The line end goes through the escaper, which must know that what follows starts a line.
+void Log::interrupt(Output& output, std::string_view lines) {
+  if (output.mid_line) emit(output, "\n");
+  deliver(output, std::exchange(output.waiting, {}).append(lines));
 }
 
 /// A reader that stalls holds the step up, as in any pipeline, but not its time-out or

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,6 +12,7 @@
 #include "cancellation.hpp"
 #include "command_escaper.hpp"
 #include "masker.hpp"
+#include "workflow_command.hpp"
 
 namespace cordon::job {
 
@@ -19,14 +21,24 @@ enum class CiSystem { kNone, kGitHub, kGitLab };
 /// The system that this process runs under, by the variables that each one sets.
 CiSystem detect_ci_system();
 
-/// The job's stdout and stderr. Whatever passes is masked, and can't command the CI runner.
+/// The job's stdout and stderr. Nothing that passes can command the CI runner.
 class Log {
  public:
   enum Stream { kOut, kErr };
 
   Log(CiSystem system, Cancellation& cancellation);
 
-  void mask_with(const Masker& masker);
+  void mask_with(const Masker& masker) { masker_ = masker; }
+  const Masker& masker() const { return masker_; }
+  /// Masks a value from now on, and has GitHub's runner do the same. False past the job's limit.
+  bool add_mask(const std::string& secret);
+
+  void allow_annotations() { annotates_ = true; }
+  /// The commands that the running step may issue. They only show text.
+  std::vector<std::string_view> annotations() const;
+  /// Issues one of those, which is masked already.
+  void annotate(WorkflowCommand command);
+
   /// Whether a step's two streams must be one, to keep their order.
   bool merged() const { return merged_; }
 
@@ -38,16 +50,15 @@ class Log {
   /// Starts a step's output with its name, as a fold where the system has them.
   void open_section(std::string_view title);
   void close_section();
-  void write(Stream stream, std::string_view bytes);
-  /// Lets out what was held back, and ends an unfinished line.
-  void flush();
+  /// The running step's output.
+  void write(Stream stream, std::string_view masked);
+  /// Whole lines of a service, for stderr. They wait until the running step has ended its line.
+  void write_between_lines(std::string_view masked);
   /// One line of cordon's own.
   void say(std::string_view text);
   /// The same, where what came from the job is masked already. Masking cordon's own words too would
   /// garble them, and so give a short secret away.
   void say_masked(std::string_view text);
-  /// The end of what was written since the last call, masked and without colours.
-  std::string take_tail();
 
   /// Whether a write to that stream has failed. Nothing more is written there.
   bool broken(Stream stream) const { return !outputs_.at(merged_ ? kOut : stream).failure.empty(); }
@@ -59,16 +70,17 @@ class Log {
  private:
   struct Output {
     int fd;
-    Masker masker;
     CommandEscaper escaper;
     bool mid_line = false;
+    std::string waiting;
     std::string failure;
     std::uint64_t bytes_lost = 0;
   };
 
-  void emit(Output& output, std::string_view shown);
+  void emit(Output& output, std::string_view masked);
+  /// Writes what is waiting, and then `lines` as they are, from the start of a line.
+  void interrupt(Output& output, std::string_view lines);
   void deliver(Output& output, std::string_view bytes);
-  std::string masked(std::string_view text) const { return outputs_[kOut].masker.mask(text); }
   std::string gitlab_marker(std::string_view kind, std::string_view options) const;
 
   CiSystem system_;
@@ -77,7 +89,11 @@ class Log {
   std::array<Output, 2> outputs_;
   std::optional<std::chrono::steady_clock::time_point> deadline_;
   int sections_ = 0;
-  std::string tail_;
+  bool annotates_ = false;
+  Masker masker_;
+  std::set<std::string> added_masks_;
+  std::size_t mask_bytes_ = 0;
+  std::size_t mask_lines_ = 0;
 };
 
 }  // namespace cordon::job

@@ -1,8 +1,8 @@
 #include "masker.hpp"
 
 #include <algorithm>
-#include <set>
 #include <utility>
+#include <vector>
 
 #include "cordon/policy/text.hpp"
 
@@ -25,24 +25,24 @@ std::size_t unfinished_length(std::string_view text, std::string_view pattern) {
 }  // namespace
 
 Masker::Masker(std::span<const std::string> secrets) {
-  std::set<std::string> patterns;
-  for (const std::string& secret : secrets) {
-    std::string_view rest = trimmed(secret);
-    if (!rest.empty()) patterns.emplace(rest);
-    while (!rest.empty()) {
-      const std::size_t end = std::min(rest.find('\n'), rest.size());
-      const std::string line(trimmed(rest.substr(0, end)));
-      if (line.size() >= kShortestLine) patterns.insert({line, policy::lower_case(line)});
-      rest = trimmed(rest.substr(end));
-    }
+  for (const std::string& secret : secrets) add(secret);
+}
+
+void Masker::add(std::string_view secret) {
+  std::string_view rest = trimmed(secret);
+  if (!rest.empty()) patterns_->emplace(rest);
+  while (!rest.empty()) {
+    const std::size_t end = std::min(rest.find_first_of("\r\n"), rest.size());
+    const std::string line(trimmed(rest.substr(0, end)));
+    if (line.size() >= kShortestLine) patterns_->insert({line, policy::lower_case(line)});
+    rest = trimmed(rest.substr(end));
   }
-  patterns_.assign(patterns.begin(), patterns.end());
 }
 
 std::string Masker::feed(std::string_view bytes) {
   held_ += bytes;
   std::size_t undecided = 0;
-  for (const std::string& pattern : patterns_) {
+  for (const std::string& pattern : *patterns_) {
     undecided = std::max(undecided, unfinished_length(held_, pattern));
   }
   return release(held_.size() - undecided);
@@ -60,9 +60,14 @@ std::string Masker::mask(std::string_view text) const {
 std::string Masker::release(std::size_t count) {
   // Secrets that overlap are masked as one, or the first would uncover the rest of the second.
   std::vector<std::pair<std::size_t, std::size_t>> matches;
-  for (const std::string& pattern : patterns_) {
+  for (const std::string& pattern : *patterns_) {
     for (std::size_t at = held_.find(pattern); at < count; at = held_.find(pattern, at + 1)) {
-      matches.emplace_back(at, at + pattern.size());
+      // A step chooses both the text and its ::add-mask:: values, so runs are joined as they come.
+      if (!matches.empty() && matches.back().first <= at && at < matches.back().second) {
+        matches.back().second = std::max(matches.back().second, at + pattern.size());
+      } else {
+        matches.emplace_back(at, at + pattern.size());
+      }
     }
   }
   std::ranges::sort(matches);

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "cordon/learn/rules.hpp"
+
 namespace cordon::job {
 
 struct Refusal {
@@ -36,6 +38,11 @@ struct StepResult {
   std::vector<std::string> lost;
   std::string output;  ///< Its last part.
   std::string report;  ///< The JSON of `cordon run --report`; empty if it never ran.
+  std::optional<std::vector<std::uint16_t>> ports;       ///< Set if the step is a service.
+  std::optional<std::chrono::milliseconds> ready_after;  ///< Set if that service became ready.
+  std::vector<std::string> services;                     ///< Those that the step may reach.
+  learn::RuleTexts learnt;                               ///< For --learn, and so not masked.
+  bool learnt_in_part = false;
 };
 
 struct JobResult {

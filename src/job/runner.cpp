@@ -4,23 +4,19 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <functional>
 
 #include "cordon/sys/error.hpp"
+#include "cordon/sys/message.hpp"
 #include "step_process.hpp"
 #include "step_report.hpp"
 
 namespace cordon::job {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 constexpr int kSignalExitBase = 128;
 /// Destinations of each verdict in a job's reports. Its steps get equal shares.
 constexpr std::size_t kMaxDestinations = 4096;
-
-std::chrono::milliseconds since(Clock::time_point start) {
-  return std::chrono::duration_cast<std::chrono::milliseconds>(Clock::now() - start);
-}
 
 /// Only what is denied on purpose can be expected. Without a ceiling, a job file could just as well
 /// allow the host. Under one it may come from a pull request, so its own deny rules don't count.
@@ -51,15 +47,18 @@ Runner::Runner(const Job& job, const Settings& settings, Log& log, Cancellation&
       settings_(settings),
       log_(log),
       cancellation_(cancellation),
-      secrets_(settings.sources.surroundings) {
+      secrets_(settings.sources.surroundings),
+      services_(job, log, cancellation, processes_,
+                {std::bind_front(&Runner::start, this), std::bind_front(&Runner::record, this)}) {
   for (const Step& step : job.steps) {
-    secrets_.collect(step, checked_[step.name] = resolve(step, job.ci).policy);
+    secrets_.collect(step, checked_[step.name] = resolve(step, services_.layer_for(step)).policy);
   }
   masker_ = secrets_.masker();
   log.mask_with(masker_);
   for (const std::string& cache : job.caches) caches_[cache] = scratch_.add_directory();
   result_.name = masker_.mask(job.name);
-  for (const Step& step : job.steps) result_.steps.push_back({.name = masker_.mask(step.name)});
+  result_.steps.resize(job.steps.size());
+  for (const Step& step : job.steps) record(step, {});
 }
 
 JobResult Runner::run(Reports& reports) {
@@ -71,17 +70,23 @@ JobResult Runner::run(Reports& reports) {
                             ": the caller did not open it, or it leads to a report");
     }
   }
+  report_paths_ = reports.paths();
   const Clock::time_point start = Clock::now();
-  for (std::size_t i = 0; i < job_.steps.size(); ++i) {
-    const Step& step = job_.steps[i];
-    if (!should_run(step)) continue;
-    // Whoever cancelled may kill the job before its `always` steps end.
-    if (result_.status == Status::kCancelled) reports.draft(result_);
-    result_.steps[i] = run_step(step, reports);
-    apply_outcome(step, result_.steps[i]);
+  // Whoever cancelled may kill the job before its `always` steps and its services end.
+  const auto draft_if_cancelled = [&] {
     result_.duration = since(start);
+    if (result_.status == Status::kCancelled) reports.draft(result_);
+  };
+  for (const Step& step : job_.steps) {
+    if (!should_run(step)) continue;
+    draft_if_cancelled();
+    run_step(step);
   }
   note_cancellation();
+  if (services_.any_running()) draft_if_cancelled();
+  services_.stop_all();
+  note_cancellation();
+  result_.duration = since(start);
   return result_;
 }
 
@@ -89,6 +94,7 @@ config::ResolvedPolicy Runner::resolve(const Step& step, const config::CiLayer& 
   const auto& [surroundings, on_top, ceilings] = settings_.sources;
   config::Layers layers = step.layers;
   layers.insert(layers.end(), on_top.begin(), on_top.end());
+  if (step.learning) layers.push_back(step.learning->network);
   config::ResolvedPolicy resolved = config::resolve(layers, ceilings, surroundings, ci);
   if (settings_.fail_on_denied) check_expected_denials(step, resolved.policy, ceilings);
   return resolved;
@@ -96,9 +102,8 @@ config::ResolvedPolicy Runner::resolve(const Step& step, const config::CiLayer& 
   throw policy::Invalid("step \"" + step.name + "\": " + invalid.what());
 }
 
-supervisor::RunRequest Runner::request_for(const Step& step, const Reports& reports) const {
+supervisor::RunRequest Runner::request_for(const Step& step, const std::vector<std::string>& command, config::CiLayer ci) const {
   const policy::Policy& checked = checked_.at(step.name);
-  config::CiLayer ci = job_.ci;
   // A step that could reach this directory could swap a cache for a link.
   ci.hidden.push_back({scratch_.path(), "the job"});
   ci.withheld = secrets_.of_others(step, checked);
@@ -109,7 +114,7 @@ supervisor::RunRequest Runner::request_for(const Step& step, const Reports& repo
     }
   }
   // Resolved anew, since an earlier step may have planted links in the paths that it names.
-  supervisor::RunRequest request(resolve(step, ci), step.command);
+  supervisor::RunRequest request(resolve(step, ci), command);
   if (request.policy.files.directory != checked.files.directory) {
     throw policy::Invalid("the directory " + checked.files.directory + " has become a link to " +
                           request.policy.files.directory + " since the job began");
@@ -122,7 +127,7 @@ supervisor::RunRequest Runner::request_for(const Step& step, const Reports& repo
     }
   }
   request.verbosity = settings_.verbosity;
-  request.guarded_files = reports.paths();
+  request.guarded_files = report_paths_;
   request.home_directories = caches_;
   return request;
 }
@@ -133,36 +138,63 @@ bool Runner::should_run(const Step& step) {
   return step.always || result_.status == Status::kPassed;
 }
 
-StepResult Runner::run_step(const Step& step, const Reports& reports) {
+std::unique_ptr<StepProcess> Runner::start(const Step& step, const std::vector<std::string>& command,
+                                           config::CiLayer ci, StepOutput& output) {
+  const Packing packing{kMaxDestinations / job_.steps.size(), step.expected_denials,
+                        step.learning ? &step.learning->known : nullptr};
+  return std::make_unique<StepProcess>(processes_, request_for(step, command, std::move(ci)),
+                                       packing, output);
+}
+
+void Runner::run_step(const Step& step) {
   const Clock::time_point start = Clock::now();
   const std::vector<std::string> lost_before = log_.losses();
   const auto timeout = checked_.at(step.name).limits.timeout.value_or(std::chrono::seconds(0));
   if (timeout.count() > 0) log_.wait_only_until(start + timeout);
   if (job_.sections) log_.open_section(step.name);
   StepResult outcome;
-  try {
-    outcome = run_in_child(request_for(step, reports),
-                           {masker_, kMaxDestinations / job_.steps.size(), step.expected_denials},
-                           log_, cancellation_);
-  } catch (const std::exception& error) {
-    log_.say(error.what());
-    outcome = {
-        .status = Status::kFailed, .exit_code = supervisor::kExitFailure, .problem = kSandboxError};
+  if (step.service) {
+    services_.start(step);
+  } else {
+    outcome = run_to_its_end(step);
   }
-  log_.flush();
   if (job_.sections) log_.close_section();
   log_.wait_only_until(std::nullopt);
-  if (log_.losses() != lost_before) {
-    outcome.lost.emplace_back("some of the step's output didn't reach the job's log");
-    if (outcome.status != Status::kCancelled) {
-      outcome.status = Status::kFailed;
-      outcome.problem = kOutputLost;
-    }
-  }
-  outcome.name = masker_.mask(step.name);
-  outcome.output = log_.take_tail();
+  if (step.service) return;
+  if (log_.losses() != lost_before) lose_output(outcome);
   outcome.duration = since(start);
+  record(step, std::move(outcome));
+}
+
+StepResult Runner::run_to_its_end(const Step& step) try {
+  StepOutput output(log_);
+  const auto process = start(step, step.command, services_.layer_for(step), output);
+  bool cancelled = false;
+  while (!process->ended()) {
+    cancelled |= cancellation_.take_new();
+    if (cancelled) process->stop();
+    services_.await_event();
+  }
+  StepResult outcome = process->result();
+  if (cancelled) {
+    outcome.status = Status::kCancelled;
+    outcome.problem.clear();
+  }
+  if (output.withheld()) lose_output(outcome);
   return outcome;
+} catch (const std::exception& error) {
+  log_.say(error.what());
+  StepResult outcome = sandbox_error();
+  outcome.output = sys::message_line(masker_.mask(error.what())) + '\n';
+  return outcome;
+}
+
+void Runner::record(const Step& step, StepResult outcome) {
+  outcome.name = masker_.mask(step.name);
+  if (step.service) outcome.ports = step.service->ports;
+  for (const std::string& name : step.services) outcome.services.push_back(masker_.mask(name));
+  apply_outcome(step, outcome);
+  result_.steps.at(&step - job_.steps.data()) = std::move(outcome);
 }
 
 void Runner::apply_outcome(const Step& step, StepResult& outcome) {
@@ -173,8 +205,7 @@ void Runner::apply_outcome(const Step& step, StepResult& outcome) {
     outcome.problem = outcome.violation;
   }
   if (outcome.status != Status::kFailed) return;
-  const bool own_failure = outcome.problem == kSandboxError || outcome.problem == kSupervisorDied ||
-                           outcome.problem == kOutputLost;
+  const bool own_failure = is_own_failure(outcome);
   if (step.continue_on_error && !denied && !own_failure) {
     outcome.status = Status::kTolerated;
   } else if (result_.status == Status::kPassed) {

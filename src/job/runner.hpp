@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,7 @@
 #include "reports.hpp"
 #include "scratch.hpp"
 #include "secrets.hpp"
+#include "services.hpp"
 
 namespace cordon::job {
 
@@ -28,9 +30,12 @@ class Runner {
 
  private:
   config::ResolvedPolicy resolve(const Step& step, const config::CiLayer& ci) const;
-  supervisor::RunRequest request_for(const Step& step, const Reports& reports) const;
+  supervisor::RunRequest request_for(const Step& step, const std::vector<std::string>& command, config::CiLayer ci) const;
+  std::unique_ptr<StepProcess> start(const Step& step, const std::vector<std::string>& command, config::CiLayer ci, StepOutput& output);
   bool should_run(const Step& step);
-  StepResult run_step(const Step& step, const Reports& reports);
+  void run_step(const Step& step);
+  StepResult run_to_its_end(const Step& step);
+  void record(const Step& step, StepResult outcome);
   void apply_outcome(const Step& step, StepResult& outcome);
   void note_cancellation();
 
@@ -43,7 +48,10 @@ class Runner {
   std::map<std::string, policy::Policy> checked_;  ///< By step, as it was before any step ran.
   Scratch scratch_;
   std::map<std::string, std::string> caches_;
+  std::vector<std::string> report_paths_;
   JobResult result_;
+  StepProcesses processes_{log_, cancellation_};
+  Services services_;  ///< Last, so that its sandboxes are gone before the caches are removed.
 };
 
 }  // namespace cordon::job

@@ -6,20 +6,15 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
+#include <climits>
 
 #include "cordon/sys/error.hpp"
 #include "cordon/sys/file.hpp"
 #include "cordon/sys/message.hpp"
-#include "cordon/sys/process.hpp"
 
 namespace cordon::job {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
-/// GitHub kills a cancelled step after ten seconds, and the reports must be written by then.
-constexpr std::chrono::seconds kGrace{5};
 constexpr std::size_t kMaxReportBytes = std::size_t{64} << 20;
 /// What a step may still print if the log broke before it began, so that a clean-up can finish.
 constexpr ssize_t kMaxDiscardedBytes = 1 << 20;
@@ -32,117 +27,129 @@ sys::Pipe make_output_pipe() {
   return pipe;
 }
 
-class StepProcess {
- public:
-  StepProcess(supervisor::RunRequest request, const Packing& packing, Log& log,
-              Cancellation& cancellation)
-      : log_(log),
-        cancellation_(cancellation),
-        may_discard_(log.losses().empty() ? 0 : kMaxDiscardedBytes),
-        child_(sys::Child::start([&] { return supervise(request, packing); })) {
-    for (sys::Pipe& pipe : output_) pipe.write.reset();
-  }
-
-  StepResult wait() {
-    do {
-      handle_cancellation();
-    } while (!await_event());
-    for (const Log::Stream stream : {Log::kOut, Log::kErr}) {
-      while (relay(stream)) {
-      }
-    }
-    const int exit_code = sys::exit_code_of(child_.wait());
-    ::lseek(report_.get(), 0, SEEK_SET);
-    StepResult result =
-        unpack_report(sys::read_all(report_.get(), kMaxReportBytes).value_or(""), exit_code);
-    if (deadline_) {
-      result.status = Status::kCancelled;
-      result.problem.clear();
-    }
-    return result;
-  }
-
- private:
-  /// The child's whole life.
-  int supervise(supervisor::RunRequest& request, const Packing& packing) {
-    sys::die_with_parent();
-    // Out of the terminal's reach, or Ctrl-C would arrive twice.
-    ::setsid();
-    cancellation_.restore_signals();
-    const sys::Fd nothing = sys::open_at(AT_FDCWD, "/dev/null", O_RDONLY);
-    sys::check(::dup2(nothing.get(), STDIN_FILENO), "close the step's input");
-    sys::check(::dup2(output_[Log::kOut].write.get(), STDOUT_FILENO), "connect the step's output");
-    sys::check(::dup2(output_[log_.merged() ? Log::kOut : Log::kErr].write.get(), STDERR_FILENO),
-               "connect the step's output");
-    output_ = {};
-    lifeline_.write.reset();
-
-    request.lifeline_fd = lifeline_.read.get();
-    const supervisor::Report report = supervisor::run(request);
-    if (sys::write_all(report_.get(), pack_report(report, packing))) return report.exit_code;
-    sys::say("cannot hand over the step's report: " + sys::error_text(errno));
-    return supervisor::kExitFailure;
-  }
-
-  /// Returns whether the child has ended.
-  bool await_event() {
-    std::array<pollfd, 4> watched = {{{output_[Log::kOut].read.get(), POLLIN},
-                                      {output_[Log::kErr].read.get(), POLLIN},
-                                      {cancellation_.fd(), POLLIN},
-                                      {child_.pidfd(), POLLIN}}};
-    int timeout = -1;
-    if (deadline_ && lifeline_.write) {
-      const auto left = std::chrono::ceil<std::chrono::milliseconds>(*deadline_ - Clock::now());
-      timeout = std::max(0, static_cast<int>(left.count()));
-    }
-    sys::check(TEMP_FAILURE_RETRY(::poll(watched.data(), watched.size(), timeout)),
-               "wait for the step");
-    for (const Log::Stream stream : {Log::kOut, Log::kErr}) {
-      if (watched.at(stream).revents != 0) relay(stream);
-    }
-    return watched.back().revents != 0;
-  }
-
-  /// Returns whether there was anything.
-  bool relay(Log::Stream stream) {
-    sys::Fd& source = output_.at(stream).read;
-    char buffer[1 << 16];
-    const ssize_t size = ::read(source.get(), buffer, sizeof buffer);
-    if (size == 0) source.reset();
-    if (size <= 0) return false;
-    log_.write(stream, {buffer, static_cast<std::size_t>(size)});
-    // As in a pipeline, the writer then gets SIGPIPE. A cancelled one is about to end anyway.
-    if (log_.broken(stream)) may_discard_ -= size;
-    if (may_discard_ < 0 && log_.broken(stream) && cancellation_.requests() == 0) source.reset();
-    return true;
-  }
-
-  /// The first request asks the command to end. A second, or the end of the grace, kills it.
-  void handle_cancellation() {
-    if (!deadline_) {
-      if (!cancellation_.take_new()) return;
-      child_.signal(SIGTERM);
-      deadline_ = Clock::now() + kGrace;
-    }
-    if (cancellation_.requests() > 1 || Clock::now() >= *deadline_) lifeline_.write.reset();
-  }
-
-  Log& log_;
-  Cancellation& cancellation_;
-
-  ssize_t may_discard_;
-  std::optional<Clock::time_point> deadline_;
-  std::array<sys::Pipe, 2> output_{make_output_pipe(), make_output_pipe()};
-  sys::Pipe lifeline_ = sys::make_pipe();
-  sys::Fd report_{sys::check(::memfd_create("report", MFD_CLOEXEC), "make the step's report")};
-  sys::Child child_;
-};
+int milliseconds_until(Clock::time_point time) {
+  const auto left = std::chrono::ceil<std::chrono::milliseconds>(
+      std::min<Clock::duration>(time - Clock::now(), std::chrono::hours(1)));
+  return static_cast<int>(std::max<long>(0, left.count()));
+}
 
 }  // namespace
 
-StepResult run_in_child(supervisor::RunRequest request, const Packing& packing, Log& log,
-                        Cancellation& cancellation) {
-  return StepProcess(std::move(request), packing, log, cancellation).wait();
+void StepProcesses::await_event(Clock::time_point until, int fd) {
+  constexpr std::size_t kEnd = 2;  ///< After a process's two streams.
+  std::vector<pollfd> watched;
+  for (StepProcess* process : running_) {
+    if (process->kill_at_ && process->lifeline_.write) {
+      if (cancellation_.requests() > 1 || Clock::now() >= *process->kill_at_) process->kill();
+      until = std::min(until, *process->kill_at_);
+    }
+    for (const sys::Pipe& pipe : process->pipes_) watched.push_back({pipe.read.get(), POLLIN});
+    watched.push_back({process->child_.pidfd(), POLLIN});
+  }
+  watched.insert(watched.end(), {{cancellation_.fd(), POLLIN}, {fd, POLLIN}});
+  sys::check(TEMP_FAILURE_RETRY(::poll(watched.data(), watched.size(), milliseconds_until(until))),
+             "wait for the step");
+  cancellation_.requests();
+  const pollfd* events = watched.data();
+  for (StepProcess* process : running_) {
+    for (const Log::Stream stream : {Log::kOut, Log::kErr}) {
+      if (events[stream].revents != 0) process->relay(stream);
+    }
+    if (events[kEnd].revents != 0) process->drain();
+    events += kEnd + 1;
+  }
+  std::erase_if(running_, std::mem_fn(&StepProcess::ended));
+}
+
+StepProcess::StepProcess(StepProcesses& all, supervisor::RunRequest request, const Packing& packing,
+                         StepOutput& output)
+    : all_(all),
+      output_(output),
+      may_discard_(all.log_.losses().empty() ? 0 : kMaxDiscardedBytes),
+      pipes_{make_output_pipe(), make_output_pipe()},
+      report_(sys::check(::memfd_create("report", MFD_CLOEXEC), "make the step's report")),
+      child_(sys::Child::start([&] { return supervise(request, packing); })) {
+  for (sys::Pipe& pipe : pipes_) pipe.write.reset();
+  all_.running_.push_back(this);
+}
+
+StepProcess::~StepProcess() { std::erase(all_.running_, this); }
+
+void StepProcess::stop() {
+  if (kill_at_) return;
+  child_.signal(SIGTERM);
+  kill_at_ = Clock::now() + kGrace;
+}
+
+StepResult StepProcess::result() {
+  const int exit_code = sys::exit_code_of(child_.wait());
+  ::lseek(report_.get(), 0, SEEK_SET);
+  StepResult result = unpack_report(sys::read_all(report_.get(), kMaxReportBytes).value_or(""),
+                                    exit_code, all_.log_.masker());
+  result.output = output_.tail();
+  return result;
+}
+
+/// The child's whole life.
+int StepProcess::supervise(supervisor::RunRequest& request, const Packing& packing) {
+  sys::die_with_parent();
+  // Out of the terminal's reach, or Ctrl-C would arrive twice.
+  ::setsid();
+  all_.cancellation_.restore_signals();
+  const sys::Fd nothing = sys::open_at(AT_FDCWD, "/dev/null", O_RDONLY);
+  sys::check(::dup2(nothing.get(), STDIN_FILENO), "close the step's input");
+  sys::check(::dup2(pipes_[Log::kOut].write.get(), STDOUT_FILENO), "connect the step's output");
+  sys::check(::dup2(pipes_[all_.log_.merged() ? Log::kOut : Log::kErr].write.get(), STDERR_FILENO),
+             "connect the step's output");
+  close_what_is_not_ours(request.policy.network);
+
+  request.lifeline_fd = lifeline_.read.get();
+  const supervisor::Report report = supervisor::run(request);
+  if (sys::write_all(report_.get(), pack_report(report, request.policy.network, packing))) {
+    return report.exit_code;
+  }
+  sys::say("cannot hand over the step's report: " + sys::error_text(errno));
+  return supervisor::kExitFailure;
+}
+
+/// A copy of another's lifeline would keep the job from killing that one.
+void StepProcess::close_what_is_not_ours(const policy::NetworkPolicy& network) {
+  pipes_ = {};
+  lifeline_.write.reset();
+  for (StepProcess* other : all_.running_) {
+    other->pipes_ = {};
+    other->lifeline_ = {};
+    other->report_.reset();
+  }
+  for (sys::Fd& channel : all_.channels_) {
+    if (std::ranges::count(network.services, channel.get(), &policy::ServiceLink::channel) == 0) {
+      channel.reset();
+    }
+  }
+}
+
+/// Returns whether there was anything.
+bool StepProcess::relay(Log::Stream stream) {
+  sys::Fd& source = pipes_.at(stream).read;
+  char buffer[1 << 16];
+  const ssize_t size = ::read(source.get(), buffer, sizeof buffer);
+  if (size == 0) source.reset();
+  if (size <= 0) return false;
+  output_.write(stream, {buffer, static_cast<std::size_t>(size)});
+  if (!output_.broken(stream)) return true;
+  // As in a pipeline, the writer then gets SIGPIPE. A cancelled one is about to end anyway.
+  may_discard_ -= size;
+  if (may_discard_ < 0 && all_.cancellation_.requests() == 0) source.reset();
+  return true;
+}
+
+void StepProcess::drain() {
+  for (const Log::Stream stream : {Log::kOut, Log::kErr}) {
+    while (relay(stream)) {
+    }
+  }
+  output_.flush();
+  ended_ = true;
 }
 
 }  // namespace cordon::job

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "cordon/config/ci_layer.hpp"
 #include "cordon/sys/message.hpp"
 
 namespace cordon::job {
@@ -26,9 +27,9 @@ void mask_strings(Json& value, const Masker& masker) {  // NOLINT(misc-no-recurs
 std::string problem_of(const supervisor::Report& report) {
   switch (report.outcome) {
     case supervisor::Outcome::kTimeout:
-      return "timed out";
+      return kTimedOut;
     case supervisor::Outcome::kOom:
-      return "out of memory";
+      return kOutOfMemory;
     case supervisor::Outcome::kSetupFailed:
       return kSandboxError;
     case supervisor::Outcome::kSignaled:
@@ -39,7 +40,33 @@ std::string problem_of(const supervisor::Report& report) {
   return report.exit_code == 0 ? "" : "exit code " + std::to_string(report.exit_code);
 }
 
+/// A step's services are reached by its `services` key, and need no rule.
+learn::RuleTexts learnt_from(const supervisor::Report& report, const policy::NetworkPolicy& network,
+                             const std::vector<policy::Rule>& known) {
+  policy::NetworkPolicy own{.rules = known, .synthetic_range = network.synthetic_range};
+  for (const policy::Rule& rule : network.rules) {
+    if (rule.origin == config::kServiceOrigin) own.rules.push_back(rule);
+  }
+  return learn::missing_rules(report.network, policy::Judge(network), policy::Judge(own));
+}
+
 }  // namespace
+
+bool is_own_failure(const StepResult& step) {
+  return step.problem == kSandboxError || step.problem == kSupervisorDied ||
+         step.problem == kOutputLost;
+}
+
+StepResult sandbox_error() {
+  return {.status = Status::kFailed, .exit_code = supervisor::kExitFailure, .problem = kSandboxError};
+}
+
+void lose_output(StepResult& step) {
+  step.lost.emplace_back("some of the step's output didn't reach the job's log");
+  if (step.status == Status::kCancelled) return;
+  step.status = Status::kFailed;
+  step.problem = kOutputLost;
+}
 
 std::string violation_in(const supervisor::Report& report,
                          const std::vector<policy::Rule>& expected) {
@@ -58,8 +85,11 @@ std::string violation_in(const supervisor::Report& report,
   return report.network_omitted > 0 ? "too many hosts to record" : "";
 }
 
-std::string pack_report(supervisor::Report report, const Packing& packing) {
-  const auto& [masker, share, expected] = packing;
+std::string pack_report(supervisor::Report report, const policy::NetworkPolicy& network, const Packing& packing) {
+  const auto& [share, expected, known_rules] = packing;
+  const learn::RuleTexts learnt =
+      known_rules != nullptr ? learnt_from(report, network, *known_rules) : learn::RuleTexts();
+  const bool learnt_in_part = report.network_omitted > 0;
   const std::string violation = violation_in(report, expected);
   Json refusals = Json::array();
   std::map<policy::Verdict, std::size_t> seen;
@@ -72,42 +102,48 @@ std::string pack_report(supervisor::Report report, const Packing& packing) {
     report.network.push_back(entry);
     if (verdict != policy::Verdict::kDenied) continue;
     refusals.push_back(
-        {masker.mask(entry.destination.text()), policy::code_of(entry.reason), entry.count});
+        {entry.destination.text(), policy::code_of(entry.reason), entry.count});
   }
   if (report.planted.size() > share) {
     report.gaps.push_back(std::to_string(report.planted.size() - share) +
                           " more planted paths are not listed");
     report.planted.resize(share);
   }
-  Json whole = Json::parse(supervisor::to_json(report));
-  mask_strings(whole, masker);
-  if (report.error) whole["error"] = sys::shortened(whole["error"].get<std::string>());
   const Json packed = {{"exitCode", report.exit_code},
                        {"problem", problem_of(report)},
                        {"refusals", refusals},
                        {"refusalsOmitted", seen[policy::Verdict::kDenied] - refusals.size()},
                        {"violation", violation},
-                       {"report", whole}};
+                       {"learnt", learnt},
+{"learntInPart", learnt_in_part},
+{"report", Json::parse(supervisor::to_json(report))}};
   return packed.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-StepResult unpack_report(std::string_view packed, int exit_code) {
-  const Json fields = Json::parse(packed, nullptr, false);
+StepResult unpack_report(std::string_view packed, int exit_code, const Masker& masker) {
+  Json fields = Json::parse(packed, nullptr, false);
   if (fields.is_discarded()) {
     return {.status = Status::kFailed,
             .exit_code = exit_code != 0 ? exit_code : supervisor::kExitFailure,
             .problem = kSupervisorDied};
+  }
+  Json& report = fields.at("report");
+  mask_strings(report, masker);
+  if (report.contains("error") && report["error"].is_string()) {
+    report["error"] = sys::shortened(report["error"].get<std::string>());
   }
   StepResult result{.status = fields.at("exitCode") == 0 ? Status::kPassed : Status::kFailed,
                     .exit_code = fields.at("exitCode").get<int>(),
                     .problem = fields.at("problem"),
                     .refusals_omitted = fields.at("refusalsOmitted"),
                     .violation = fields.at("violation"),
-                    .gaps = fields.at("report").at("gaps"),
-                    .lost = fields.at("report").at("lost"),
-                    .report = fields.at("report").dump()};
+                    .gaps = report.at("gaps"),
+                    .lost = report.at("lost"),
+                    .report = report.dump(-1, ' ', false, Json::error_handler_t::replace),
+.learnt = fields.at("learnt").get<learn::RuleTexts>(),
+.learnt_in_part = fields.at("learntInPart")};
   for (const Json& row : fields.at("refusals")) {
-    result.refusals.push_back({row.at(0), row.at(1), row.at(2)});
+    result.refusals.push_back({masker.mask(row.at(0).get<std::string>()), row.at(1), row.at(2)});
   }
   return result;
 }

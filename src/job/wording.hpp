@@ -41,12 +41,28 @@ inline std::string seconds(std::chrono::milliseconds duration) {
          std::to_string(1000 + duration.count() % 1000).substr(1);
 }
 
-/// "1.25s", or "-" for a step that never ran.
-inline std::string time_of(const StepResult& step) {
-  if (step.status == Status::kSkipped) return "-";
-  std::string time = seconds(step.duration);
+/// "1.25s".
+inline std::string short_seconds(std::chrono::milliseconds duration) {
+  std::string time = seconds(duration);
   time.back() = 's';
   return time;
+}
+
+/// "service on port 5432, ready after 1.25s", or "" for another step.
+inline std::string service_line(const StepResult& step) {
+  if (!step.ports) return "";
+  std::string ports;
+  for (const std::uint16_t port : *step.ports) {
+    ports += (!ports.empty() ? ", " : step.ports->size() > 1 ? " on ports " : " on port ") +
+             std::to_string(port);
+  }
+  return "service" + ports +
+         (step.ready_after ? ", ready after " + short_seconds(*step.ready_after) : "");
+}
+
+/// "1.25s", or "-" for a step that never ran.
+inline std::string time_of(const StepResult& step) {
+  return step.status == Status::kSkipped ? "-" : short_seconds(step.duration);
 }
 
 }  // namespace cordon::job

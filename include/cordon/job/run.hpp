@@ -16,6 +16,7 @@ struct Settings {
   config::PolicySources sources;  ///< Its layers go on top of every step's.
   supervisor::Verbosity verbosity = supervisor::Verbosity::kNormal;
   bool fail_on_denied = false;
+  bool annotations = false;  ///< Let ::error and its like through to GitHub's runner.
 };
 
 /// Called once a failure to load them can be logged and reported as the CI system expects.
@@ -27,15 +28,20 @@ struct ReportPaths {
   std::optional<std::string> summary;  ///< By default $GITHUB_STEP_SUMMARY.
 };
 
-/// Runs the steps named in `selected`, or all if it is empty.
-int run_job_file(const std::string& path, const std::vector<std::string>& selected,
-                 const LoadSettings& load, const ReportPaths& reports);
+struct JobOptions {
+  std::string path;
+  std::vector<std::string> selected;  ///< The steps to run. Empty for all.
+  bool learn = false;                 ///< Add the hosts that each step reaches to the file.
+};
+
+int run_job_file(const JobOptions& options, const LoadSettings& load, const ReportPaths& reports);
 
 struct GitHubOptions {
   std::vector<std::string> interpreter;  ///< Empty for bash.
   std::string script;
   bool declared_env = true;          ///< Pass the variables that the workflow declares.
   std::vector<std::string> outputs;  ///< Those that are handed to the runner.
+  bool artifacts = false;            ///< Hand over $GITHUB_ARTIFACTS too.
 };
 
 /// One `run:` step of GitHub Actions.

@@ -95,7 +95,7 @@ TEST(CommandEscaper, BreaksCommandsAndNothingElse) {
 TEST(StepReport, CarriesGapsAndLossesToTheJobsReportsMasked) {
   const std::string secrets[] = {"hunter2"};
   const supervisor::Report run{.gaps = {"a gap"}, .lost = {"bytes for hunter2.test"}};
-  const JobResult job{.steps = {unpack_report(pack_report(run, {Masker(secrets), 1, {}}), 0)}};
+  const JobResult job{.steps = {unpack_report(pack_report(run, {}, {1, {}}), 0, Masker(secrets))}};
   for (const std::string& text : {to_json(job), to_junit(job)}) {
     EXPECT_NE(text.find("a gap"), std::string::npos) << text;
     EXPECT_NE(text.find("bytes for ***.test"), std::string::npos) << text;

@@ -1,0 +1,111 @@
+#include "step_output.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "cordon/policy/text.hpp"
+#include "cordon/sys/message.hpp"
+
+namespace cordon::job {
+namespace {
+
+constexpr std::size_t kTailSize = 16 << 10;
+/// A service's longer lines are broken.
+constexpr std::size_t kMaxLineBytes = 16 << 10;
+
+std::string without_colours(std::string_view text) {
+  std::string plain;
+  for (std::size_t start = 0; (start = text.find("\x1b[")) != std::string_view::npos;) {
+    const std::size_t end = text.find_first_not_of("0123456789;", start + 2);
+    const bool colour = end != std::string_view::npos && text[end] == 'm';
+    plain += text.substr(0, colour ? start : start + 1);
+    text.remove_prefix((colour ? end : start) + 1);
+  }
+  return plain.append(text);
+}
+
+}  // namespace
+
+StepOutput::StepOutput(Log& log, Shown shown, std::string_view label)
+    : log_(log), shown_(shown), label_('[' + sys::printable(log.masker().mask(label)) + "] ") {
+  const CommandReader commands(shown == Shown::kAsItComes ? log.annotations()
+                                                          : std::vector<std::string_view>());
+  filters_.fill({commands, log.masker()});
+}
+
+void StepOutput::write(Log::Stream stream, std::string_view bytes) {
+  if (log_.merged()) stream = Log::kOut;
+  take(stream, filters_.at(stream).commands.feed(bytes));
+}
+
+void StepOutput::flush() {
+  for (const Log::Stream stream : {Log::kOut, Log::kErr}) {
+    Filter& filter = filters_.at(stream);
+    take(stream, filter.commands.finish());
+    show(stream, filter.masker.finish());
+    if (filter.mid_line) show(stream, "\n");
+  }
+}
+
+std::string StepOutput::tail() const {
+  const std::string tail = log_.masker().mask(without_colours(tail_));
+  return tail.substr(tail.size() - std::min(tail.size(), kTailSize));
+}
+
+void StepOutput::take(Log::Stream stream, std::vector<CommandReader::Piece> pieces) {
+  for (CommandReader::Piece& piece : pieces) {
+    if (withheld_) return;
+    if (const std::string* text = std::get_if<std::string>(&piece)) {
+      show(stream, filters_.at(stream).masker.feed(*text));
+    } else {
+      obey(std::get<WorkflowCommand>(std::move(piece)));
+    }
+  }
+}
+
+void StepOutput::obey(WorkflowCommand command) {
+  if (command.name != WorkflowCommand::kAddMask) {
+    command.data = log_.masker().mask(command.data);
+    for (auto& [key, value] : command.properties) value = log_.masker().mask(value);
+    add_to_tail(command.name + ": " + command.data + '\n');
+    return log_.annotate(std::move(command));
+  }
+  withheld_ = command.too_long || !log_.add_mask(command.data);
+  if (!withheld_) return;
+  log_.say_masked("cannot mask a value, so the rest of the step's output is withheld: " +
+                  std::string(command.too_long
+                                  ? "an ::add-mask:: line may have 16 KiB"
+                                  : "a job's ::add-mask:: values may have 1,000 lines and 128 KiB"));
+}
+
+void StepOutput::add_to_tail(std::string_view masked) {
+  if (tail_.size() > 2 * kTailSize) tail_.erase(0, tail_.size() - kTailSize);
+  tail_ += masked;
+}
+
+void StepOutput::show(Log::Stream stream, std::string_view masked) {
+  if (masked.empty()) return;
+  add_to_tail(masked);
+  Filter& filter = filters_.at(stream);
+  filter.mid_line = masked.back() != '\n';
+  if (shown_ == Shown::kAsItComes) log_.write(stream, masked);
+  if (shown_ == Shown::kByLine) show_lines(filter.line += masked);
+}
+
+/// A carriage return would go back over the label, so it ends a line too.
+void StepOutput::show_lines(std::string& pending) {
+  std::string lines;
+  std::string_view rest = pending;
+  while (true) {
+    const std::size_t end = std::min(rest.find_first_of("\r\n"), kMaxLineBytes);
+    if (end >= rest.size() || rest.substr(end) == "\r") break;
+    lines.append(label_).append(rest.substr(0, end)) += '\n';
+    rest.remove_prefix(end);
+    if (rest.starts_with('\r')) rest.remove_prefix(1);
+    if (rest.starts_with('\n')) rest.remove_prefix(1);
+  }
+  pending.erase(0, pending.size() - rest.size());
+  if (!lines.empty()) log_.write_between_lines(lines);
+}
+
+}  // namespace cordon::job
