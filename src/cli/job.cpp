@@ -49,7 +49,8 @@ int github_step(const Arguments& arguments) {
       {.interpreter = {words.begin(), words.end() - 1},
        .script = words.back(),
        .declared_env = !arguments.has("--no-declared-env"),
-       .outputs = arguments.all("--output")},
+       .outputs = arguments.all("--output"),
+.artifacts = arguments.has("--artifacts")},
       [&] { return settings_of(arguments); }, reports_of(arguments));
 }
 
@@ -89,6 +90,7 @@ Command github_step_command() {
               "shell: cordon github-step --output version -- python3 {0}",
           .flags = with_job_flags({
               {"--output", "", "NAME", "Hand this step output to the runner (repeatable)", "Step"},
+              {"--artifacts", "", "", "Hand the step's $GITHUB_ARTIFACTS to the runner", "Step"},
               {"--no-declared-env", "", "", "Pass only the variables that -e names", "Step"},
           }),
           .wraps_command = true,

@@ -22,8 +22,8 @@ struct GitLabJob {
   policy::Destination server;  ///< Where the repository is.
 };
 
-/// Whether a stage of `run` moves sources, caches or artifacts, rather than running the job's
-/// script.
+/// Whether a stage of `run` moves sources, caches or artifacts, or makes a release, rather than
+/// running the job's script.
 bool is_transfer_stage(std::string_view stage);
 
 /// `runner`'s policy, plus rules for the server and for `others`.

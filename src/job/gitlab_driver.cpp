@@ -1,5 +1,6 @@
 // The driver of GitLab Runner's custom executor.
 
+#include <pwd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -42,9 +43,15 @@ std::string from_runner(const char* name) {
   return value;
 }
 
+/// systemd gives a service that runs as root no HOME.
+std::string home_of_runner(const config::Surroundings& here) {
+  const passwd* user = here.home.empty() ? ::getpwuid(::geteuid()) : nullptr;
+  return user != nullptr ? user->pw_dir : here.home;
+}
+
 /// Must be absolute: the runner starts a driver in a directory that it removes after the job.
 std::string state_directory(const GitLabOptions& options, const config::Surroundings& here) {
-  const std::string path = options.state.value_or(here.home + "/.local/state/cordon");
+  const std::string path = options.state.value_or(home_of_runner(here) + "/.local/state/cordon");
   if (!path.starts_with('/')) throw Invalid("--state " + path + ": give an absolute path");
   return path;
 }
@@ -89,8 +96,10 @@ class Driver {
   /// Finds a bad policy, or a machine that can't confine, before any source is fetched.
   void prepare() const {
     cleanup();
-    make_directories(builds_);
-    make_directories(cache_);
+    for (const std::string& directory : {builds_, cache_}) {
+      make_directories(directory);
+      give_to_user(directory, sources_.layers);
+    }
     for (const std::string& line : ignored_settings(sources_.surroundings.environment)) {
       sys::say(line);
     }
@@ -103,6 +112,7 @@ class Driver {
   void run(const std::string& script, const std::string& stage) const {
     const std::string path =
         files_.open(script, Use::kInput, "read the stage's script " + script).path;
+    give_to_user(path, sources_.layers);
     const supervisor::Report report =
         supervisor::run({policy_for(stage, {.read_only = {{path, "the runner"}}}), {"bash", path}});
     if (report.error) throw Invalid("the sandbox of " + stage + " failed");
@@ -139,7 +149,7 @@ class Driver {
     sources.layers.back().directory = {builds_, "the runner"};
     for (const std::string& secret :
          {state_, from_runner("JOB_RESPONSE_FILE"), std::string("/etc/gitlab-runner"),
-          join(sources.surroundings.home, ".gitlab-runner")}) {
+          join(home_of_runner(sources.surroundings), ".gitlab-runner")}) {
       ci.hidden.push_back({secret, "the runner"});
     }
     if (stage.find("_cache") != std::string::npos && is_transfer_stage(stage)) {

@@ -21,6 +21,8 @@ printf 'wanted<<END\\none\\nsmuggled=1\\nEND\\nunwanted=1\\n' >>"$GITHUB_OUTPUT"
 echo "::add-path::/$1/command"
 echo "::set-output name=command::1"
 echo "##[set-output name=old]1" >&2
+echo "::add-mask::secret-of-$1%0A::add-path::/$1/masked"
+echo "::add-mask::word-of-$1"
 """
 
 
@@ -106,6 +108,9 @@ class ShellLine(unittest.TestCase):
         self.assertIn("/unconfined/command", self.seen("path"))
         self.assertNotIn("/confined/", self.seen("path"))
         self.assertIn("ignored what the step wrote to $GITHUB_ENV", self.log)
+
+    def test_a_confined_steps_mask_holds_in_later_steps(self):
+        self.assertEqual(self.seen("masked"), "***,word-of-nobody")
 
     def test_only_named_outputs_are_handed_over(self):
         self.assertEqual(json.loads(self.seen("confined")), {"wanted": "one\nsmuggled=1"})

@@ -42,6 +42,7 @@ jobs:
           echo "seen unconfined=$(tr -d '\n' <<<"$UNCONFINED")"
           echo "seen steered=$(compgen -v BY_ | paste -sd,)"
           echo "seen path=$PATH"
+          printf 'seen masked=word-of-%s,word-of-%s\n' confined nobody
 
       - shell: cordon github-step {0}
         run: |

@@ -58,6 +58,12 @@ std::string as_saved_on_windows(std::string_view text) {
   return saved;
 }
 
+void require_every_byte_kept(std::string_view before, std::string_view after) {
+  std::size_t kept = 0;
+  for (const char c : after) kept += kept < before.size() && before[kept] == c ? 1 : 0;
+  require(kept == before.size(), "learn keeps every byte");
+}
+
 void check_learning(std::string_view before, std::vector<std::string> rules) {
   const std::string after =
       learn::with_rules(std::string(before), "allow", {"a.test", "m.test:22"});
@@ -65,9 +71,19 @@ void check_learning(std::string_view before, std::vector<std::string> rules) {
   const auto learnt = rules_of(after);
   require(learnt && std::ranges::is_permutation(*learnt, rules),
           "learn adds its rules, and no more");
-  std::size_t kept = 0;
-  for (const char c : after) kept += kept < before.size() && before[kept] == c ? 1 : 0;
-  require(kept == before.size(), "learn keeps every byte");
+  require_every_byte_kept(before, after);
+}
+
+void check_learning_a_step(std::string_view before, const job::Job& job) {
+  const std::size_t last = job.steps.size() - 1;
+  const std::string after = learn::with_step_rules(std::string(before), last, "allow", {"a.test"});
+  require_every_byte_kept(before, after);
+  const job::Job learnt = job::Job::from(JsonValue::parse(after, "job"), nowhere());
+  for (std::size_t i = 0; i <= last; ++i) {
+    const auto has_more = config::merged(learnt.steps.at(i).layers).rules.size() -
+                          config::merged(job.steps[i].layers).rules.size();
+    require(has_more <= (i == last ? 1 : 0), "only that step gains the rule");
+  }
 }
 
 }  // namespace
@@ -99,7 +115,13 @@ void settings(std::string_view input) {
   }
   if (const auto job = accepted([&] { return job::Job::from(*document, nowhere()); })) {
     require(!job->steps.empty(), "a job has steps");
-    for (const job::Step& step : job->steps) require(!step.command.empty(), "a step has a command");
+    for (const job::Step& step : job->steps) {
+      require(!step.command.empty(), "a step has a command");
+      for (const std::string& name : step.services) {
+        require(&job->step(name) < &step && job->step(name).service, "a service starts earlier");
+      }
+    }
+    if (input.find("\\u00") == std::string_view::npos) check_learning_a_step(input, *job);
   }
   accepted([&] { return config::read_srt_settings(*document, nowhere().directory, nowhere()); });
 }

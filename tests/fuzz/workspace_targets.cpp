@@ -10,6 +10,7 @@
 #include "job/github.hpp"
 #include "job/gitlab.hpp"
 #include "job/masker.hpp"
+#include "job/workflow_command.hpp"
 #include "targets.hpp"
 
 namespace cordon::fuzz {
@@ -22,6 +23,39 @@ std::string fed_bytewise(Filter& filter, std::string_view bytes) {
   std::string shown;
   for (const char& byte : bytes) shown += filter.feed({&byte, 1});
   return shown;
+}
+
+/// The text between the commands is joined, however it came.
+std::vector<job::CommandReader::Piece> pieces_of(std::string_view text, std::size_t cut_every) {
+  job::CommandReader reader({"error", "group"});
+  std::vector<job::CommandReader::Piece> all(1);
+  const auto add = [&](const std::vector<job::CommandReader::Piece>& pieces) {
+    for (const auto& piece : pieces) {
+      if (const auto* more = std::get_if<std::string>(&piece)) {
+        std::get<std::string>(all.back()) += *more;
+      } else {
+        all.insert(all.end(), {piece, std::string()});
+      }
+    }
+  };
+  for (std::size_t at = 0; at < text.size(); at += cut_every) add(reader.feed(text.substr(at, cut_every)));
+  add(reader.finish());
+  return all;
+}
+
+void check_commands(std::string_view input) {
+  const auto pieces = pieces_of(input, input.size());
+  require(pieces_of(input, 1) == pieces, "reading commands doesn't depend on the cuts");
+  for (const auto& piece : pieces) {
+    const auto* command = std::get_if<job::WorkflowCommand>(&piece);
+    if (command == nullptr || command->too_long) continue;
+    const std::string line = command->line();
+    require(line.find_first_of("\r\n") == line.size() - 1, "a command is one line");
+    require(command->name == "add-mask" || command->name == "error" || command->name == "group",
+            "only the named commands are read");
+    if (line.size() > job::CommandReader::kMaxLineBytes) continue;
+    require(pieces_of(line, line.size()).at(1) == piece, "a command reads back as itself");
+  }
 }
 
 }  // namespace
@@ -56,8 +90,14 @@ void git_config(std::string_view input) {
 }
 
 void runner(std::string_view input) {
-  for (const auto& [name, value] : job::parse_outputs(input)) {
-    require(name.find_first_of("=\n") == std::string::npos, "an output's name is one word");
+  check_commands(input);
+  if (const auto outputs = accepted([&] { return job::parse_outputs(input); })) {
+    for (const auto& [name, value] : *outputs) {
+      require(name.find_first_of("=\n") == std::string::npos, "an output's name is one word");
+    }
+  }
+  for (const job::Artifact& artifact : job::parse_artifacts(input)) {
+    require(artifact.name.find('\n') == std::string::npos, "an artifact is one line");
   }
   if (const auto job = accepted([&] { return job::GitLabJob::parse(input); })) {
     require((job->id + job->project_id).find_first_not_of("0123456789") == std::string::npos,
