@@ -13,7 +13,8 @@ constexpr Flag kResultFlags[] = {
     {"--junit", "", "FILE", "Write a JUnit report", kResults},
     {"--summary", "", "FILE", "Write a Markdown summary (default: GitHub's step summary)",
      kResults},
-    {"--annotations", "", "", "On GitHub, let a step's ::error, ::warning and ::notice through", kResults},
+    {"--annotations", "", "", "On GitHub, let a step's ::error, ::warning and ::notice through",
+     kResults},
     {"--quiet", "-q", "", "Don't print refusals as they happen", kResults},
     {"--verbose", "-v", "", "Print connections and set-up times", kResults},
 };
@@ -24,7 +25,8 @@ std::vector<Flag> with_job_flags(std::vector<Flag> flags) {
 }
 
 job::Settings settings_of(const Arguments& arguments) {
-  return {policy_sources(arguments), verbosity_of(arguments), arguments.has("--fail-on-denied"), arguments.has("--annotations")};
+  return {policy_sources(arguments), verbosity_of(arguments), arguments.has("--fail-on-denied"),
+          arguments.has("--annotations")};
 }
 
 job::ReportPaths reports_of(const Arguments& arguments) {
@@ -36,8 +38,8 @@ int job_file(const Arguments& arguments) {
     throw policy::Invalid("cordon job takes one job file, as in: cordon job ci.json");
   }
   return job::run_job_file(
-      {arguments.operands.front(), arguments.all("--step"), arguments.has("--learn")}, [&] { return settings_of(arguments); },
-      reports_of(arguments));
+      {arguments.operands.front(), arguments.all("--step"), arguments.has("--learn")},
+      [&] { return settings_of(arguments); }, reports_of(arguments));
 }
 
 int github_step(const Arguments& arguments) {
@@ -50,7 +52,7 @@ int github_step(const Arguments& arguments) {
        .script = words.back(),
        .declared_env = !arguments.has("--no-declared-env"),
        .outputs = arguments.all("--output"),
-.artifacts = arguments.has("--artifacts")},
+       .artifacts = arguments.has("--artifacts")},
       [&] { return settings_of(arguments); }, reports_of(arguments));
 }
 
@@ -75,9 +77,9 @@ Command job_command() {
           "cordon job --learn ci.json\n"
           "cordon job --ceiling /etc/ci.json --fail-on-denied --junit junit.xml ci.json",
       .flags = with_job_flags({
-{"--step", "", "NAME", "Run only this step and its services (repeatable)", "Steps"},
-{"--learn", "", "", "Open the internet, and add each step's hosts to the file", "Steps"},
-}),
+          {"--step", "", "NAME", "Run only this step and its services (repeatable)", "Steps"},
+          {"--learn", "", "", "Open the internet, and add each step's hosts to the file", "Steps"},
+      }),
       .main = job_file};
 }
 

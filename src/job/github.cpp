@@ -87,7 +87,8 @@ std::map<std::string, std::string> parse_outputs(std::string_view text) {
     const std::string name(line.substr(0, std::min(equals, document)));
     if (name.empty() || equals == document || (document < equals && document + 2 == line.size())) {
       // The line itself may be part of a secret.
-      throw policy::Invalid("a line is neither NAME=VALUE nor NAME<<END, as a value of several lines needs");
+      throw policy::Invalid(
+          "a line is neither NAME=VALUE nor NAME<<END, as a value of several lines needs");
     }
     outputs[name] = equals < document ? std::string(line.substr(equals + 1))
                                       : take_document(line.substr(document + 2), text);

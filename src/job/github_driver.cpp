@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "cordon/policy/invalid.hpp"
 #include "cordon/carry/tools.hpp"
 #include "cordon/config/paths.hpp"
+#include "cordon/policy/invalid.hpp"
 #include "cordon/policy/path.hpp"
 #include "cordon/policy/text.hpp"
 #include "cordon/sys/error.hpp"
@@ -21,7 +21,7 @@ namespace {
 
 using Use = hostfs::HostFiles::Use;
 
-constexpr const char* kCommandFiles[] = {"GITHUB_ENV", "GITHUB_PATH", "GITHUB_OUTPUT",
+constexpr const char* kCommandFiles[] = {"GITHUB_ENV",   "GITHUB_PATH",         "GITHUB_OUTPUT",
                                          "GITHUB_STATE", "GITHUB_STEP_SUMMARY", "GITHUB_ARTIFACTS"};
 constexpr std::size_t kMaxFileBytes = std::size_t{16} << 20;
 /// A shorter value may stand in a script by chance.
@@ -141,14 +141,16 @@ class GitHubStep {
   }
 
   void show_runners_files(config::CiLayer& ci, const std::string& workspace) const {
-    for (const std::string name : {"GITHUB_EVENT_PATH", "GITHUB_ACTION_PATH", "RUNNER_TOOL_CACHE"}) {
+    for (const std::string name :
+         {"GITHUB_EVENT_PATH", "GITHUB_ACTION_PATH", "RUNNER_TOOL_CACHE"}) {
       std::string path = variable(name).value_or("");
       if (!path.starts_with('/')) continue;
       path = config::absolute_path(path, "/", here_.home);
       // An action in a subdirectory uses its repository's other files, at _actions/OWNER/NAME/REF.
       if (const std::size_t at = path.find("/_actions/"); at != std::string::npos) {
         std::size_t end = at;
-        for (int parts = 0; parts < 3 && end != std::string::npos; ++parts) end = path.find('/', end + 1);
+        for (int parts = 0; parts < 3 && end != std::string::npos; ++parts)
+          end = path.find('/', end + 1);
         path = path.substr(0, end);
       }
       // A local action is in view already, and an earlier step may have made it a link.
@@ -166,16 +168,19 @@ class GitHubStep {
     }
   }
 
-  /// Set-up actions leave files in $RUNNER_TEMP, and name them in a variable. Many hold credentials.
+  /// Set-up actions leave files in $RUNNER_TEMP, and name them in a variable. Many hold
+  /// credentials.
   void follow_variables_into_temp(config::CiLayer& ci) const {
     const std::optional<std::string> temp = variable("RUNNER_TEMP");
     if (!temp) return;
     const config::Layer policy = config::merged(sources_.layers);
     const auto is_shared = [&](const std::string& path) {
       const auto holds = [&](const policy::PathGrant& grant) {
-        return policy::is_within(path, config::absolute_path(grant.path, here_.directory, here_.home));
+        return policy::is_within(path,
+                                 config::absolute_path(grant.path, here_.directory, here_.home));
       };
-      return std::ranges::any_of(policy.read_only, holds) || std::ranges::any_of(ci.read_only, holds) ||
+      return std::ranges::any_of(policy.read_only, holds) ||
+             std::ranges::any_of(ci.read_only, holds) ||
              std::ranges::any_of(policy.read_write, holds);
     };
     for (const std::string& name : ci.pass) {
@@ -189,7 +194,9 @@ class GitHubStep {
         // The view puts the harmless part of a tool's settings where the variable points.
         ci.set[name] = ci.set.at("RUNNER_TEMP") + path.substr(temp->size());
       } else {
-        ci.notes.push_back('$' + name + " names a file that is out of view; if the step needs it, add --ro " + path);
+        ci.notes.push_back('$' + name +
+                           " names a file that is out of view; if the step needs it, add --ro " +
+                           path);
       }
     }
   }

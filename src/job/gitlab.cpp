@@ -140,7 +140,8 @@ GitLabJob GitLabJob::parse(std::string_view response) {
 
 bool is_transfer_stage(std::string_view stage) {
   return stage == "get_sources" || stage == "restore_cache" || stage == "download_artifacts" ||
-         stage.starts_with("archive_cache") || stage.starts_with("upload_artifacts") || stage == "step_release";
+         stage.starts_with("archive_cache") || stage.starts_with("upload_artifacts") ||
+         stage == "step_release";
 }
 
 Layer for_transfer(Layer runner, const GitLabJob& job, const std::vector<Rule>& others) {

@@ -8,7 +8,6 @@
 #include "cordon/config/secrets.hpp"
 #include "cordon/policy/path.hpp"
 #include "cordon/policy/text.hpp"
-#include "cordon/view/generated_files.hpp"
 
 namespace cordon::job {
 namespace {
@@ -112,7 +111,8 @@ std::vector<std::uint16_t> ports_in(const JsonValue& service) {
   for (const JsonValue& item : at_most(kMaxServicePorts, *list)) {
     const std::optional<std::uint16_t> port = policy::parse_port(policy::trimmed(item.scalar()));
     if (port.value_or(0) == 0) {
-      item.fail("is not a port from 1 to 65535; give the one that the service listens on, like 5432");
+      item.fail(
+          "is not a port from 1 to 65535; give the one that the service listens on, like 5432");
     }
     if (std::ranges::count(ports, *port) == 0) ports.push_back(*port);
   }
@@ -140,7 +140,7 @@ void check_service(const JsonValue& object, const Step& step, const std::vector<
   if (!policy::HostName::parse(host) || policy::has(host, '.')) {
     name.fail(R"(is the service's host name too, so write it like "db" or "mock-api")");
   }
-  if (host == "localhost" || host == view::kHostName) {
+  if (host == "localhost" || host == "cordon") {
     name.fail("is what every sandbox calls itself; give the service another name");
   }
   std::size_t services = 1;
@@ -171,16 +171,16 @@ std::vector<std::string> services_in(const JsonValue& object, const std::vector<
   return names;
 }
 
-Step step_of(const JsonValue& object, const std::vector<Step>& earlier, const config::Layers& shared,
-             const config::Surroundings& surroundings) {
-  object.allow_keys(
-      {"name", "run", "policy", "secrets", "expectDenied", "continueOnError", "always", "service", "services"});
+Step step_of(const JsonValue& object, const std::vector<Step>& earlier,
+             const config::Layers& shared, const config::Surroundings& surroundings) {
+  object.allow_keys({"name", "run", "policy", "secrets", "expectDenied", "continueOnError",
+                     "always", "service", "services"});
   Step step{.name = name_in(object, "step " + std::to_string(earlier.size() + 1)),
             .command = command_of(object.at("run")),
             .layers = shared,
             .continue_on_error = switch_in(object, "continueOnError"),
             .always = switch_in(object, "always"),
-.services = services_in(object, earlier)};
+            .services = services_in(object, earlier)};
   if (const JsonValue* service = object.find("service")) {
     step.service = service_of(*service);
     check_service(object, step, earlier);

@@ -77,9 +77,10 @@ Learning::Learning(const std::string& path, Job& job, const Settings& settings, 
                   config::cite("mode", config::word_of(mode->value), mode->origin));
   }
   const config::Layer widest = widest_network(sources_.ceilings);
-  log.say_masked(std::string("learning: the steps can reach ") +
-                 (widest.mode ? "the whole public internet" : "every host that the ceiling grants") +
-                 ", and send whatever they can read, their secrets too");
+  log.say_masked(
+      std::string("learning: the steps can reach ") +
+      (widest.mode ? "the whole public internet" : "every host that the ceiling grants") +
+      ", and send whatever they can read, their secrets too");
   for (Step& step : job.steps) {
     config::Layer own = config::merged(step.layers);
     if (own.network_mode() == NetworkMode::kAllowlist) {
@@ -163,7 +164,8 @@ void Learning::save(const JobResult& result) const {
     if (step.status != Status::kPassed) {
       log_.say(step.name + ": its rules may be incomplete, since it didn't pass");
     } else if (step.learnt_in_part) {
-      log_.say(step.name + ": its rules may be incomplete, since it tried too many hosts to record");
+      log_.say(step.name +
+               ": its rules may be incomplete, since it tried too many hosts to record");
     }
   }
   for (const std::string& line : lines) log_.say(line);

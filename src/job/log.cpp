@@ -53,8 +53,9 @@ bool Log::add_mask(const std::string& secret) {
   added_masks_.insert(secret);
   masker_.add(secret);
   if (system_ == CiSystem::kGitHub) {
-    interrupt(outputs_[kOut],
-              WorkflowCommand{.name = std::string(WorkflowCommand::kAddMask), .data = secret}.line());
+    interrupt(
+        outputs_[kOut],
+        WorkflowCommand{.name = std::string(WorkflowCommand::kAddMask), .data = secret}.line());
   }
   return true;
 }
@@ -69,7 +70,8 @@ std::vector<std::string_view> Log::annotations() const {
 
 void Log::annotate(WorkflowCommand command) {
   // The runner copies these into its log, where the page that shows it looks for markers again.
-  command.data = command.name == "group" ? as_text(command.data) : CommandEscaper().feed(command.data);
+  command.data =
+      command.name == "group" ? as_text(command.data) : CommandEscaper().feed(command.data);
   interrupt(outputs_[kOut], command.line());
 }
 

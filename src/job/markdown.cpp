@@ -36,7 +36,8 @@ std::string code_block(std::string_view text) {
 std::string steps_table(const JobResult& job) {
   std::string table = "\n| Step | Result | Time | Refused |\n|---|---|--:|--:|\n";
   for (const StepResult& step : job.steps) {
-    table += "| " + code(step.name) + (step.ports ? " (" + service_line(step) + ')' : "") + " | " + verdict_on(step) + " | " + time_of(step) + " | " +
+    table += "| " + code(step.name) + (step.ports ? " (" + service_line(step) + ')' : "") + " | " +
+             verdict_on(step) + " | " + time_of(step) + " | " +
              std::to_string(refusal_count(step)) + " |\n";
   }
   return table;

@@ -96,13 +96,20 @@ config::ResolvedPolicy Runner::resolve(const Step& step, const config::CiLayer& 
   layers.insert(layers.end(), on_top.begin(), on_top.end());
   if (step.learning) layers.push_back(step.learning->network);
   config::ResolvedPolicy resolved = config::resolve(layers, ceilings, surroundings, ci);
+  if (resolved.policy.network.ask) {
+    throw policy::Invalid(
+        "--ask would have no effect, since nobody can answer for a job's step; remove it, or use "
+        "--learn");
+  }
   if (settings_.fail_on_denied) check_expected_denials(step, resolved.policy, ceilings);
   return resolved;
 } catch (const policy::Invalid& invalid) {
   throw policy::Invalid("step \"" + step.name + "\": " + invalid.what());
 }
 
-supervisor::RunRequest Runner::request_for(const Step& step, const std::vector<std::string>& command, config::CiLayer ci) const {
+supervisor::RunRequest Runner::request_for(const Step& step,
+                                           const std::vector<std::string>& command,
+                                           config::CiLayer ci) const {
   const policy::Policy& checked = checked_.at(step.name);
   // A step that could reach this directory could swap a cache for a link.
   ci.hidden.push_back({scratch_.path(), "the job"});
@@ -138,7 +145,8 @@ bool Runner::should_run(const Step& step) {
   return step.always || result_.status == Status::kPassed;
 }
 
-std::unique_ptr<StepProcess> Runner::start(const Step& step, const std::vector<std::string>& command,
+std::unique_ptr<StepProcess> Runner::start(const Step& step,
+                                           const std::vector<std::string>& command,
                                            config::CiLayer ci, StepOutput& output) {
   const Packing packing{kMaxDestinations / job_.steps.size(), step.expected_denials,
                         step.learning ? &step.learning->known : nullptr};

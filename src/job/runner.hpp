@@ -30,8 +30,10 @@ class Runner {
 
  private:
   config::ResolvedPolicy resolve(const Step& step, const config::CiLayer& ci) const;
-  supervisor::RunRequest request_for(const Step& step, const std::vector<std::string>& command, config::CiLayer ci) const;
-  std::unique_ptr<StepProcess> start(const Step& step, const std::vector<std::string>& command, config::CiLayer ci, StepOutput& output);
+  supervisor::RunRequest request_for(const Step& step, const std::vector<std::string>& command,
+                                     config::CiLayer ci) const;
+  std::unique_ptr<StepProcess> start(const Step& step, const std::vector<std::string>& command,
+                                     config::CiLayer ci, StepOutput& output);
   bool should_run(const Step& step);
   void run_step(const Step& step);
   StepResult run_to_its_end(const Step& step);

@@ -55,7 +55,8 @@ void remove_abandoned(const std::string& parent) {
 void give_to_user(const std::string& path, const config::Layers& layers) {
   if (::geteuid() != 0) return;
   const auto user = config::merged(layers).user;
-  if (user) sys::check(::lchown(path.c_str(), user->value.uid, user->value.gid), "hand over " + path);
+  if (user)
+    sys::check(::lchown(path.c_str(), user->value.uid, user->value.gid), "hand over " + path);
 }
 
 Scratch::Scratch() {

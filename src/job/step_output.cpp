@@ -72,10 +72,11 @@ void StepOutput::obey(WorkflowCommand command) {
   }
   withheld_ = command.too_long || !log_.add_mask(command.data);
   if (!withheld_) return;
-  log_.say_masked("cannot mask a value, so the rest of the step's output is withheld: " +
-                  std::string(command.too_long
-                                  ? "an ::add-mask:: line may have 16 KiB"
-                                  : "a job's ::add-mask:: values may have 1,000 lines and 128 KiB"));
+  log_.say_masked(
+      "cannot mask a value, so the rest of the step's output is withheld: " +
+      std::string(command.too_long
+                      ? "an ::add-mask:: line may have 16 KiB"
+                      : "a job's ::add-mask:: values may have 1,000 lines and 128 KiB"));
 }
 
 void StepOutput::add_to_tail(std::string_view masked) {

@@ -58,7 +58,8 @@ bool is_own_failure(const StepResult& step) {
 }
 
 StepResult sandbox_error() {
-  return {.status = Status::kFailed, .exit_code = supervisor::kExitFailure, .problem = kSandboxError};
+  return {
+      .status = Status::kFailed, .exit_code = supervisor::kExitFailure, .problem = kSandboxError};
 }
 
 void lose_output(StepResult& step) {
@@ -85,7 +86,8 @@ std::string violation_in(const supervisor::Report& report,
   return report.network_omitted > 0 ? "too many hosts to record" : "";
 }
 
-std::string pack_report(supervisor::Report report, const policy::NetworkPolicy& network, const Packing& packing) {
+std::string pack_report(supervisor::Report report, const policy::NetworkPolicy& network,
+                        const Packing& packing) {
   const auto& [share, expected, known_rules] = packing;
   const learn::RuleTexts learnt =
       known_rules != nullptr ? learnt_from(report, network, *known_rules) : learn::RuleTexts();
@@ -101,8 +103,7 @@ std::string pack_report(supervisor::Report report, const policy::NetworkPolicy& 
     }
     report.network.push_back(entry);
     if (verdict != policy::Verdict::kDenied) continue;
-    refusals.push_back(
-        {entry.destination.text(), policy::code_of(entry.reason), entry.count});
+    refusals.push_back({entry.destination.text(), policy::code_of(entry.reason), entry.count});
   }
   if (report.planted.size() > share) {
     report.gaps.push_back(std::to_string(report.planted.size() - share) +
@@ -115,8 +116,8 @@ std::string pack_report(supervisor::Report report, const policy::NetworkPolicy& 
                        {"refusalsOmitted", seen[policy::Verdict::kDenied] - refusals.size()},
                        {"violation", violation},
                        {"learnt", learnt},
-{"learntInPart", learnt_in_part},
-{"report", Json::parse(supervisor::to_json(report))}};
+                       {"learntInPart", learnt_in_part},
+                       {"report", Json::parse(supervisor::to_json(report))}};
   return packed.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
@@ -140,8 +141,8 @@ StepResult unpack_report(std::string_view packed, int exit_code, const Masker& m
                     .gaps = report.at("gaps"),
                     .lost = report.at("lost"),
                     .report = report.dump(-1, ' ', false, Json::error_handler_t::replace),
-.learnt = fields.at("learnt").get<learn::RuleTexts>(),
-.learnt_in_part = fields.at("learntInPart")};
+                    .learnt = fields.at("learnt").get<learn::RuleTexts>(),
+                    .learnt_in_part = fields.at("learntInPart")};
   for (const Json& row : fields.at("refusals")) {
     result.refusals.push_back({masker.mask(row.at(0).get<std::string>()), row.at(1), row.at(2)});
   }

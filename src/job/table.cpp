@@ -29,7 +29,8 @@ std::size_t characters_in(std::string_view text) {
 std::vector<std::string> to_table(const JobResult& job) {
   std::vector<std::array<std::string, 4>> rows = {{"STEP", "RESULT", "TIME", "REFUSED"}};
   for (const StepResult& step : job.steps) {
-    rows.push_back({sys::printable(step.name) + (step.ports ? " (service)" : ""), verdict_on(step), time_of(step), refusals_of(step)});
+    rows.push_back({sys::printable(step.name) + (step.ports ? " (service)" : ""), verdict_on(step),
+                    time_of(step), refusals_of(step)});
   }
   std::array<std::size_t, 3> widths{};
   for (const auto& row : rows) {

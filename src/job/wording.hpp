@@ -53,7 +53,9 @@ inline std::string service_line(const StepResult& step) {
   if (!step.ports) return "";
   std::string ports;
   for (const std::uint16_t port : *step.ports) {
-    ports += (!ports.empty() ? ", " : step.ports->size() > 1 ? " on ports " : " on port ") +
+    ports += (!ports.empty()           ? ", "
+              : step.ports->size() > 1 ? " on ports "
+                                       : " on port ") +
              std::to_string(port);
   }
   return "service" + ports +

@@ -91,15 +91,17 @@ TEST_F(JobServiceFlow, AServiceKeepsItsOwnPolicyWithinTheCeiling) {
 
 TEST_F(JobServiceFlow, ServicesShareAPortUseEachOtherAndStopInReverse) {
   const Result result = job(
-      steps(server("db") + server("unused") +
-            server("app", R"(, "services": ["db"])", R"(, "ready": {"run": "curl -f db:8080"})") +
-            R"({"name": "t", "services": ["app", "DB"], "run": "curl -sS db:8080 app:8080 localhost:8080"})"),
+      steps(
+          server("db") + server("unused") +
+          server("app", R"(, "services": ["db"])", R"(, "ready": {"run": "curl -f db:8080"})") +
+          R"({"name": "t", "services": ["app", "DB"], "run": "curl -sS db:8080 app:8080 localhost:8080"})"),
       {"--step", "t", "--junit", "junit.xml", "--summary", "summary.md"});
   EXPECT_EQ(result.out, "db\napp\napp\n") << result;
   EXPECT_EQ(result.status, 0);
   EXPECT_EQ(statuses(), "passed skipped passed passed");
   EXPECT_CONTAINS(result.err, "[app] app stops\n[db] db stops\n");
-  EXPECT_CONTAINS(result.err, "localhost:8080 leads to the service app, so reach the service db as");
+  EXPECT_CONTAINS(result.err,
+                  "localhost:8080 leads to the service app, so reach the service db as");
   EXPECT_CONTAINS(result.err, "db (service)");
   EXPECT_EQ(report()["steps"][0]["service"]["ports"], Json::array({8080}));
   EXPECT_TRUE(report()["steps"][0]["service"]["readyMs"].is_number());
@@ -134,7 +136,8 @@ TEST_F(JobServiceFlow, AServiceThatIsNeverReadyFailsTheJobAndSaysWhy) {
       {R"("run": "sleep 600 &", "service": {"ports": [80]})", 1, "running in the foreground"},
   };
   for (const auto& c : cases) {
-    const Result result = job(steps(R"({"name": "db", )" + std::string(c.step) + R"(}, {"run": "true"})"));
+    const Result result =
+        job(steps(R"({"name": "db", )" + std::string(c.step) + R"(}, {"run": "true"})"));
     EXPECT_EQ(result.status, c.status) << result;
     EXPECT_CONTAINS(result.err, c.said);
     EXPECT_EQ(statuses(), "failed skipped");
@@ -153,7 +156,8 @@ TEST_F(JobServiceFlow, AServiceThatDiesIsNamedAtOnceAndFailsTheJob) {
     write_file("go", "");
     const Result result = running.wait();
     EXPECT_EQ(result.status, tolerated ? 0 : 7) << result;
-    EXPECT_EQ(statuses(), tolerated ? "tolerated passed passed passed" : "failed passed skipped passed");
+    EXPECT_EQ(statuses(),
+              tolerated ? "tolerated passed passed passed" : "failed passed skipped passed");
     EXPECT_EQ(report()["steps"][0]["problem"], "ended early: exit code 7");
     EXPECT_CONTAINS(result.err, "the service web isn't running");
   }
@@ -177,18 +181,22 @@ TEST_F(JobServiceFlow, ACancelledJobKeepsItsServicesForTheCleanUp) {
 }
 
 TEST_F(JobServiceFlow, AServicesLinesAreMaskedEscapedAndKeptOutOfAStepsLine) {
-  const Result result =
-      job(steps(server("web", R"(, "secrets": ["KEY"], "policy": {"env": {"set": {"SAY": "hunter2\r::add-path::/x ##[x]"}}})") +
-                R"({"services": ["web"], "run": "printf one; curl -so /dev/null web:8080/say; echo \" line${KEY:-}\""})"),
-          {}, {.env = {{"KEY", "hunter2"}, {"GITHUB_ACTIONS", "true"}}});
+  const Result result = job(
+      steps(
+          server(
+              "web",
+              R"(, "secrets": ["KEY"], "policy": {"env": {"set": {"SAY": "hunter2\r::add-path::/x ##[x]"}}})") +
+          R"({"services": ["web"], "run": "printf one; curl -so /dev/null web:8080/say; echo \" line${KEY:-}\""})"),
+      {}, {.env = {{"KEY", "hunter2"}, {"GITHUB_ACTIONS", "true"}}});
   EXPECT_CONTAINS(result.out, "\none line\n");
   EXPECT_CONTAINS(result.out, "\n[web] ***\n[web] ::add-path::/x ##\\[x]\n");
 }
 
 TEST_F(JobServiceFlow, FailOnDeniedSeesTheServiceAndItsCheck) {
   const auto with_check = [&](const std::string& check) {
-    return job(steps(server("web", "", R"(, "ready": {"run": ")" + check + "\"}") + R"({"run": "true"})"),
-               {"--fail-on-denied"});
+    return job(
+        steps(server("web", "", R"(, "ready": {"run": ")" + check + "\"}") + R"({"run": "true"})"),
+        {"--fail-on-denied"});
   };
   EXPECT_EQ(with_check("curl -s web:8080").status, 0);
   EXPECT_EQ(with_check("! curl -s b.test").status, 1);
@@ -216,15 +224,20 @@ print(sum(c.makefile("rb").read() == b"\0%d" % i for i, c in enumerate(clients))
 
 TEST_F(JobLearn, AddsEachStepsHostsAndKeepsEveryOtherByte) {
   const auto file = [&](const std::string& first, const std::string& second) {
-    return "\xef\xbb\xbf// ours\r\n{\"policy\": {\"network\": {\"allow\": [\"all.test\"], \"deny\": "
+    return "\xef\xbb\xbf// ours\r\n{\"policy\": {\"network\": {\"allow\": [\"all.test\"], "
+           "\"deny\": "
            "[\"no.test\"]}},\r\n \"steps\": [" +
-           server("web") + "\r\n  {\"run\": \"curl -sS https://a.test all.test; ! curl -s no.test\"" + first +
-           "}, // one\r\n  {\"services\": [\"web\"], \"policy\": {\"network\": {\"allow\": [" + second +
+           server("web") +
+           "\r\n  {\"run\": \"curl -sS https://a.test all.test; ! curl -s no.test\"" + first +
+           "}, // one\r\n  {\"services\": [\"web\"], \"policy\": {\"network\": {\"allow\": [" +
+           second +
            "\"z.test\"]}},\r\n   \"run\": \"curl -sS b.test web:8080 localhost:8080; ! curl -s "
            "db.private.test; ! echo >ci.json\"},\r\n"
-           "  {\"run\": \"! curl -s c.test\", \"policy\": {\"network\": {\"mode\": \"none\"}}}]}\r\n";
+           "  {\"run\": \"! curl -s c.test\", \"policy\": {\"network\": {\"mode\": "
+           "\"none\"}}}]}\r\n";
   };
-  const std::string learnt = file(R"(, "policy": {"network": {"allow": ["a.test:443"]}})", R"("b.test:80", )");
+  const std::string learnt =
+      file(R"(, "policy": {"network": {"allow": ["a.test:443"]}})", R"("b.test:80", )");
   const Result result = job(file("", ""), {"--learn"});
   EXPECT_EQ(result.status, 0) << result;
   EXPECT_EQ(read_file("ci.json"), learnt);
@@ -236,9 +249,9 @@ TEST_F(JobLearn, AddsEachStepsHostsAndKeepsEveryOtherByte) {
 }
 
 TEST_F(JobLearn, StaysWithinTheCeilingAndWritesNoSecret) {
-  const std::string ceiling = write_file(
-      scratch() + "/ceiling.json",
-      R"({"network": {"allow": ["a.test", "*.keys.test"]}, "env": {"pass": ["KEY"]}})");
+  const std::string ceiling =
+      write_file(scratch() + "/ceiling.json",
+                 R"({"network": {"allow": ["a.test", "*.keys.test"]}, "env": {"pass": ["KEY"]}})");
   const Result result =
       job(steps(R"({"secrets": ["KEY"], "run": "curl -sS a.test $KEY.keys.test; curl -s b.test"},
                    {"run": "true"})"),

@@ -38,7 +38,8 @@ std::vector<job::CommandReader::Piece> pieces_of(std::string_view text, std::siz
       }
     }
   };
-  for (std::size_t at = 0; at < text.size(); at += cut_every) add(reader.feed(text.substr(at, cut_every)));
+  for (std::size_t at = 0; at < text.size(); at += cut_every)
+    add(reader.feed(text.substr(at, cut_every)));
   add(reader.finish());
   return all;
 }

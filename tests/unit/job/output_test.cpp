@@ -100,11 +100,13 @@ std::string read_commands(std::string_view text, std::size_t piece_size) {
   const auto add = [&](const std::vector<CommandReader::Piece>& pieces) {
     for (const CommandReader::Piece& piece : pieces) {
       const auto* command = std::get_if<WorkflowCommand>(&piece);
-      result += command == nullptr ? std::get<std::string>(piece)
-                : command->too_long ? "<too long>" : '<' + command->line() + '>';
+      result += command == nullptr  ? std::get<std::string>(piece)
+                : command->too_long ? "<too long>"
+                                    : '<' + command->line() + '>';
     }
   };
-  for (std::size_t at = 0; at < text.size(); at += piece_size) add(reader.feed(text.substr(at, piece_size)));
+  for (std::size_t at = 0; at < text.size(); at += piece_size)
+    add(reader.feed(text.substr(at, piece_size)));
   add(reader.finish());
   return result;
 }
@@ -120,16 +122,21 @@ TEST(CommandReader, ReadsLinesAsTheRunnerDoes) {
       {"in any case, after blanks, with CRLF", " ::Add-Mask::x\r\nb", " <::add-mask::x\n>b"},
       {"without a line end", "::add-mask::x", "<::add-mask::x\n>"},
       {"the old form", "##[add-mask]a%3Bb\n", "<::add-mask::a;b\n>"},
-      {"data can't start a line", "::add-mask::%0A::add-path::/x%250A 5%\n", "<::add-mask::%0A::add-path::/x%250A 5%25\n>"},
-      {"a carriage return ends it", "::add-mask::x\r::add-path::y\n", "<::add-mask::x\n>::add-path::y\n"},
-      {"only known properties stay", "::error FILE=a%2Cb,repo=x,line=3::no::yes\n", "<::error file=a%2Cb,line=3::no::yes\n>"},
-      {"other commands are text", "::warning::x\n::errors::x\n::error x\n::err", "::warning::x\n::errors::x\n::error x\n::err"},
+      {"data can't start a line", "::add-mask::%0A::add-path::/x%250A 5%\n",
+       "<::add-mask::%0A::add-path::/x%250A 5%25\n>"},
+      {"a carriage return ends it", "::add-mask::x\r::add-path::y\n",
+       "<::add-mask::x\n>::add-path::y\n"},
+      {"only known properties stay", "::error FILE=a%2Cb,repo=x,line=3::no::yes\n",
+       "<::error file=a%2Cb,line=3::no::yes\n>"},
+      {"other commands are text", "::warning::x\n::errors::x\n::error x\n::err",
+       "::warning::x\n::errors::x\n::error x\n::err"},
       {"so is the middle of a line", "a ::add-mask::x\n", "a ::add-mask::x\n"},
       {"a mask past the limit is never shown", "::add-mask::" + flood + "\nb", "<too long>b"},
       {"an annotation past it is text", "::error::" + flood + "\nb", "::error::" + flood + "\nb"},
   };
   for (const auto& c : cases) {
-    for (const std::size_t size : {1, 7, 1 << 20}) EXPECT_EQ(read_commands(c.text, size), c.want) << c.why;
+    for (const std::size_t size : {1, 7, 1 << 20})
+      EXPECT_EQ(read_commands(c.text, size), c.want) << c.why;
   }
 }
 

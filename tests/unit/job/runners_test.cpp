@@ -17,9 +17,15 @@ TEST(GitHub, DeclaredVariablesAreThoseThatTheRunnerAdded) {
 }
 
 TEST(GitHub, TheRunnersDescriptionPassesThoughItsOwnProcessHasIt) {
-  const policy::Environment step = {{"GITHUB_ACTIONS", "true"}, {"GITHUB_TOKEN", "t"}, {"RUNNER_TOKEN", "t"}, {"RUNNER_TOOL_CACHE", "/c"}};
+  const policy::Environment step = {{"GITHUB_ACTIONS", "true"},
+                                    {"GITHUB_TOKEN", "t"},
+                                    {"RUNNER_TOKEN", "t"},
+                                    {"RUNNER_TOOL_CACHE", "/c"}};
   const std::vector<std::string> want = {"GITHUB_ACTIONS", "RUNNER_TOOL_CACHE"};
-  EXPECT_EQ(declared_variables(step, "GITHUB_ACTIONS=true\0GITHUB_TOKEN=t\0RUNNER_TOKEN=t\0RUNNER_TOOL_CACHE=/c\0"sv), want);
+  EXPECT_EQ(
+      declared_variables(
+          step, "GITHUB_ACTIONS=true\0GITHUB_TOKEN=t\0RUNNER_TOKEN=t\0RUNNER_TOOL_CACHE=/c\0"sv),
+      want);
   EXPECT_EQ(declared_variables(step, std::nullopt), want);
 }
 
@@ -27,14 +33,16 @@ TEST(GitHub, OutputsThatTheRunnerRefusesAreRefused) {
   for (const char* text : {"a=1\nnoise", "a<<E\nnever closed\n", "=1", "<<E\nE", "a<<\n\n"}) {
     EXPECT_THROW(parse_outputs(text), policy::Invalid) << text;
   }
-  EXPECT_EQ(parse_outputs("\xef\xbb\xbf" "a<<E\nx\r\ny\nE").at("a"), "x\r\ny");
+  EXPECT_EQ(parse_outputs("\xef\xbb\xbf"
+                          "a<<E\nx\r\ny\nE")
+                .at("a"),
+            "x\r\ny");
 }
 
 TEST(GitHub, OutputsComeInBothForms) {
   const std::map<std::string, std::string> want = {
       {"a", "1<<2"}, {"b", "x=1\n\nlast"}, {"c", "later"}, {"d", ""}};
-  EXPECT_EQ(parse_outputs("a=1<<2\r\n\nb<<E=\nx=1\n\nlast\nE=\nc=first\nd<<E\nE\nc=later"),
-            want);
+  EXPECT_EQ(parse_outputs("a=1<<2\r\n\nb<<E=\nx=1\n\nlast\nE=\nc=first\nd<<E\nE\nc=later"), want);
 }
 
 std::string response_with(const std::string& url) {
