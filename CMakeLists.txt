@@ -39,9 +39,10 @@ cordon_module(upstream cordon_io cordon_hostfs cordon_confine)
 cordon_module(publish cordon_io)
 cordon_module(ssh cordon_io cordon_hostfs cordon_confine)
 cordon_module(egress cordon_upstream cordon_publish)
+cordon_module(inspector cordon_upstream)
 cordon_module(control cordon_io cordon_state nlohmann_json::nlohmann_json)
 cordon_module(supervisor cordon_config cordon_control
-              cordon_init cordon_netns cordon_gateway cordon_egress cordon_ssh
+              cordon_init cordon_netns cordon_gateway cordon_egress cordon_ssh cordon_inspector
               nlohmann_json::nlohmann_json)
 cordon_module(doctor cordon_supervisor cordon_config)
 cordon_module(learn cordon_supervisor cordon_config)

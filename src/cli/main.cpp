@@ -8,6 +8,7 @@
 
 #include "command.hpp"
 #include "cordon/config/suggestion.hpp"
+#include "cordon/inspector/process.hpp"
 #include "cordon/policy/invalid.hpp"
 #include "cordon/ssh/agent.hpp"
 #include "cordon/supervisor/gateway_process.hpp"
@@ -74,6 +75,8 @@ int main(int argc, char** argv) {
   try {
     if (argc == 1 && argv[0] == cordon::upstream::kForwarderName)
       cordon::upstream::serve_as_forwarder();
+    if (argc == 1 && argv[0] == cordon::inspector::kInspectorName)
+      cordon::inspector::serve_as_inspector();
     if (argc == 1 && argv[0] == cordon::ssh::kFilterName) cordon::ssh::serve_as_filter();
     cordon::cli::occupy_closed_streams();
     status = cordon::cli::dispatch({argv + std::min(argc, 1), argv + argc});

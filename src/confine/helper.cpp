@@ -35,7 +35,7 @@ HelperProcess::HelperProcess(std::string_view name) {
   channel = std::move(pair.near);
 }
 
-sys::Fd confine_helper(std::string_view name) {
+sys::Fd confine_helper(std::string_view name, ShippedFilter filter) {
   const std::string step = "confine " + std::string(name);
   ::prctl(PR_SET_NAME, std::string(name).c_str());
   ::signal(SIGPIPE, SIG_IGN);
@@ -45,7 +45,7 @@ sys::Fd confine_helper(std::string_view name) {
   sys::check(::unshare(CLONE_NEWUSER), step);
   sys::check(::prctl(PR_SET_DUMPABLE, 0), step);
   drop_capabilities();
-  load_filter(shipped_filter(ShippedFilter::kGateway));
+  load_filter(shipped_filter(filter));
   ::close(STDERR_FILENO);
   return sys::Fd(STDIN_FILENO);
 }

@@ -52,7 +52,8 @@ void ControlServer::stop() {
   for (const auto& [id, open] : std::exchange(open_, {})) {
     if (!open.connected) continue;
     open.transfer->closed({});
-    reporter_.observer.lost("the gateway never said how much was delivered to " +
+    reporter_.observer.lost((sightings_ != nullptr ? "the inspector" : "the gateway") +
+                            std::string(" never said how much was delivered to ") +
                             open.transfer->attempt.destination.text());
   }
 }
@@ -96,6 +97,7 @@ bool ControlServer::handle(const control::Message& message) {
     reporter_.live.confirmation_.notify();
     return true;
   }
+  if (const auto* seen = std::get_if<control::Seen>(&message)) return on_seen(*seen);
   const auto* closed = std::get_if<control::Closed>(&message);
   if (closed != nullptr) on_closed(*closed);
   return closed != nullptr;
@@ -124,6 +126,7 @@ bool ControlServer::on_refused(const control::Refused& refused) {
   if (!reason || policy::verdict_of(*reason) == policy::Verdict::kAllowed) return false;
   Attempt attempt = attempt_on(refused.host, refused.port, *reason);
   if (attempt.detail.empty()) attempt.detail = refused.detail;
+  attempt.inspected = sightings_ != nullptr;
   reporter_.observer.attempted(attempt);
   return true;
 }
@@ -150,6 +153,8 @@ io::Task<> ControlServer::dial(std::uint32_t id, control::Protocol protocol) {
   auto dialling = dialer_.dial(open_.at(id).transfer, protocol);
   Dialled dialled = co_await std::move(dialling);
   --dialling_;
+  if (dialled.socket && dialled.attempt.inspected && sightings_ == nullptr)
+    co_return interpose(id, std::move(dialled));
   if (dialled.socket) {
     Open& open = open_.at(id);
     open.connected = true;
@@ -200,8 +205,8 @@ void ControlServer::send(Answer answer) {
 bool ControlServer::send_queued() {
   while (!outbox_.empty()) {
     Answer& answer = outbox_.front();
-    const int socket = answer.socket.get();
-    const std::span<const int> fds(&socket, answer.socket ? 1 : 0);
+    const int sockets[] = {answer.socket.get(), answer.second_socket.get()};
+    const std::span<const int> fds(sockets, answer.second_socket ? 2 : answer.socket ? 1 : 0);
     if (!sys::send_packet(channel_.fd(), control::encode(answer.message), fds)) {
       if (errno == EAGAIN) return false;
       if (errno == ETOOMANYREFS) {  // This user has too many descriptors in transit.
@@ -209,7 +214,9 @@ bool ControlServer::send_queued() {
           answer.socket.reset();  // The gateway's Commit will say so.
           continue;
         }
-        const std::uint32_t id = std::get<control::Connected>(answer.message).id;
+        const auto* order = std::get_if<control::Inspect>(&answer.message);
+        const std::uint32_t id =
+            order != nullptr ? order->id : std::get<control::Connected>(answer.message).id;
         if (const auto entry = open_.extract(id)) {
           reporter_.observer.attempted(
               {entry.mapped().transfer->attempt.destination, Reason::kOverloaded});

@@ -11,8 +11,8 @@
 
 namespace cordon::egress {
 
-/// Answers the gateway, which may have been taken over: nothing that it says is believed, and
-/// nothing that it does makes this side wait or grow without bound.
+/// Answers the gateway or the inspector, which may have been taken over: nothing that it says is
+/// believed, and nothing that it does makes this side wait or grow without bound.
 class ControlServer {
  public:
   static constexpr std::size_t kMaxDialling = 8192;
@@ -28,6 +28,12 @@ class ControlServer {
 
   /// Makes this the channel that live changes go to.
   void carry_changes();
+  /// Has the connections that must be inspected go by way of `inspector`.
+  void inspect_with(ControlServer& inspector, std::function<void()> before_each);
+  /// Makes this the inspector's channel.
+  void hear_inspector(Sightings& sightings) { sightings_ = &sightings; }
+  /// Whether the inspector has been given any connection.
+  bool has_inspected() const { return last_inspect_id_ != 0; }
   void send_finish();
   /// Has the gateway cut what it still carries, and hears its last reports.
   void stop();
@@ -43,6 +49,7 @@ class ControlServer {
   struct Answer {
     wire::control::Message message;
     sys::Fd socket;
+    sys::Fd second_socket;
   };
 
   io::Task<> serve();
@@ -52,6 +59,10 @@ class ControlServer {
   bool on_dial(const wire::control::Dial& request);
   bool on_refused(const wire::control::Refused& refused);
   void on_closed(const wire::control::Closed& closed);
+
+  bool on_seen(const wire::control::Seen& seen);
+  /// Gives the gateway a socket to the inspector, and the inspector the origin's.
+  void interpose(std::uint32_t id, Dialled dialled);
 
   io::Task<> dial(std::uint32_t id, wire::control::Protocol protocol);
   io::Task<> resolve(wire::control::Resolve question);
@@ -72,6 +83,10 @@ class ControlServer {
   std::size_t resolving_ = 0;
   std::size_t asking_ = 0;
   bool carries_changes_ = false;
+  ControlServer* inspector_ = nullptr;
+  std::function<void()> before_inspecting_;
+  Sightings* sightings_ = nullptr;
+  std::uint32_t last_inspect_id_ = 0;
   std::deque<Answer> outbox_;
   io::Tasks tasks_;  ///< Last, so that they are cancelled before what they wait on is closed.
 };

@@ -81,6 +81,7 @@ Task<Dialled> Dialer::dial(std::shared_ptr<Transfer> transfer, Protocol protocol
   if (!call.decision.allowed()) co_return std::move(call);
   if (const policy::ServiceLink* link = service_named(judge_.policy(), destination)) {
     co_await dial_service(call, *link);
+    call.attempt.inspected = call.decision.inspected;
     co_return std::move(call);
   }
 
@@ -95,6 +96,7 @@ Task<Dialled> Dialer::dial(std::shared_ptr<Transfer> transfer, Protocol protocol
       co_await dial_directly(call, limit);
     }
   }
+  call.attempt.inspected = call.decision.inspected;
   // A deny may have come meanwhile.
   if (call.socket && &judge_.policy() != &owner_of_the_rule.policy() &&
       is_denied(judge_, call.attempt)) {

@@ -39,6 +39,20 @@ class Service {
     for (auto& helper : upstream.helpers()) tasks_.spawn(watch_helper(std::move(helper)));
   }
 
+  void inspect_through(sys::Fd channel, Sightings& sightings,
+                       std::function<std::vector<std::string>()> refresh) {
+    inspector_.emplace(io_, std::move(channel), dialer_, names_, reporter_, [this] {
+      has_inspector_ = false;
+      inspector_gone_.notify();
+      on_helper_gone("the inspector");
+    });
+    has_inspector_ = true;
+    inspector_->hear_inspector(sightings);
+    refresh_ = std::move(refresh);
+    control_->inspect_with(*inspector_, [this] { refresh_secrets(); });
+    if (refresh_) tasks_.spawn(keep_secrets_fresh());
+  }
+
   publish::Publisher& publisher() { return publisher_; }
 
   Live& live() { return reporter_.live; }
@@ -54,6 +68,7 @@ class Service {
   /// In the order in which the bytes flow.
   void stop() {
     if (control_) control_->stop();
+    if (inspector_) inspector_->stop();
     connector_.stop();
     publisher_.stop();
   }
@@ -71,6 +86,10 @@ class Service {
 
   io::Task<> deliver() {
     if (has_gateway_) co_await gateway_gone_.wait();
+    if (has_inspector_ && inspector_->has_inspected()) {
+      inspector_->send_finish();
+      co_await inspector_gone_.wait();
+    }
     co_await connector_.finish();
     co_await publisher_.finish();
   }
@@ -78,9 +97,26 @@ class Service {
   io::Task<> watch_helper(upstream::Upstream::Helper helper) {
     io::Socket ended(io_, std::move(helper.ended));
     co_await ended.readable();
-    if (reporter_.command_has_ended) co_return;
-    reporter_.note(helper.name + " has died");
+    on_helper_gone(helper.name);
+  }
+
+  void on_helper_gone(const std::string& name) {
+    if (reporter_.command_has_ended) return;
+    reporter_.observer.note(name + " has died");
     reporter_.observer.gateway_gone();
+  }
+
+  void refresh_secrets() {
+    if (!refresh_) return;
+    for (const std::string& line : refresh_()) reporter_.observer.note(line);
+  }
+
+  io::Task<> keep_secrets_fresh() {
+    constexpr std::chrono::seconds kBetweenLooks{1};
+    while (true) {
+      co_await io::pause(kBetweenLooks);
+      refresh_secrets();
+    }
   }
 
   void on_gateway_gone() {
@@ -97,6 +133,10 @@ class Service {
   NameQueries names_;
   publish::Publisher publisher_;
   std::optional<ControlServer> control_;
+  std::optional<ControlServer> inspector_;
+  std::function<std::vector<std::string>()> refresh_;
+  bool has_inspector_ = false;
+  io::Event inspector_gone_;
   bool has_gateway_;
   io::Event gateway_gone_;
   io::Tasks tasks_;
@@ -115,6 +155,9 @@ class Egress::State {
   const policy::Judge& judge;
   upstream::Upstream upstream;
   std::vector<publish::PublishedPort> ports;
+  sys::Fd inspector;
+  std::function<std::vector<std::string>()> refresh_secrets;
+  Sightings sightings;
   std::optional<Service> service;
 };
 
@@ -135,10 +178,24 @@ std::vector<std::string> Egress::announcements() const {
   return publish::announcements(state_->ports, state_->judge.policy());
 }
 
+void Egress::inspect_through(sys::Fd channel, std::function<std::vector<std::string>()> refresh) {
+  state_->inspector = std::move(channel);
+  state_->refresh_secrets = std::move(refresh);
+  for (const policy::Secret& secret : state_->judge.policy().secrets) {
+    state_->sightings.secret_uses[secret.name] = 0;
+  }
+}
+
+const Sightings& Egress::sightings() const { return state_->sightings; }
+
 void Egress::start(asio::io_context& io, sys::Fd gateway, std::function<sys::Fd(int)> inside_socket,
                    Observer& observer) {
   Service& service = state_->service.emplace(
       io, state_->judge, state_->upstream, std::move(gateway), std::move(inside_socket), observer);
+  if (state_->inspector) {
+    service.inspect_through(std::move(state_->inspector), state_->sightings,
+                            state_->refresh_secrets);
+  }
   for (publish::PublishedPort& port : state_->ports) {
     for (publish::Listener& listener : port.listeners) {
       service.publisher().serve(std::move(listener.socket), port.inside_port);

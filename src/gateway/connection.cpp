@@ -16,14 +16,8 @@ using wire::control::Protocol;
 constexpr std::uint16_t kHttpPort = 80;
 constexpr std::uint16_t kHttpsPort = 443;
 
-int status_of(Reason reason) {
-  if (reason == Reason::kMalformedRequest || reason == Reason::kInvalidHost) return 400;
-  if (reason == Reason::kOverloaded) return 503;
-  if (reason == Reason::kTimedOut) return 504;
-  return policy::verdict_of(reason) == policy::Verdict::kFailed ? 502 : 403;
-}
-
 std::string explain(const Refusal& refusal) {
+  if (!refusal.explanation.empty()) return refusal.explanation;
   const std::optional<policy::Host> host = policy::parse_host(refusal.host);
   if (!host) return std::string(policy::code_of(refusal.reason));
   return policy::describe({*host, refusal.port}, refusal.reason, refusal.detail);
@@ -61,7 +55,7 @@ Connection::Outcome Connection::open(policy::Destination destination) {
     early.mapped()->taken.notify();
     co_return std::nullopt;
   }
-  co_return co_await dial(filter_->has_paths() ? Protocol::kHttp : Protocol::kUnknown);
+  co_return co_await dial(expected_protocol(filter_->decision()));
 }
 
 Connection::Outcome Connection::appeal(Refusal refusal) {
@@ -107,6 +101,7 @@ Task<> Connection::relay() {
     const std::optional<Refusal> refusal = co_await dial(protocol);
     if (refusal) co_return refuse_by_reset(*refusal);
   }
+  if (origin_->is_inspector()) co_return co_await origin_->hand_over_client();
   context_.tasks.spawn(Origin::answer_client(origin_));
   if (filter_->has_paths()) {
     const Opening opening = co_await peek_opening(limits.message);
@@ -280,7 +275,7 @@ Task<> Connection::refuse_request(Refusal refusal) {
       co_return co_await conclude(Flow::kEnded);
     }
   }
-  Task<> refusing = refuse(refusal, http::closing_response(status_of(refusal.reason),
+  Task<> refusing = refuse(refusal, http::closing_response(policy::http_status_of(refusal.reason),
                                                            "cordon: " + explain(refusal) + "\n"));
   co_await std::move(refusing);
 }

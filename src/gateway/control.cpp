@@ -107,7 +107,9 @@ io::Task<Control::Answer> Control::dial(const policy::Destination& destination,
 
   const control::Message* message = waiter.message ? &*waiter.message : nullptr;
   if (waiter.socket) {
+    const auto* connected = std::get_if<control::Connected>(message);
     answer.socket = std::move(waiter.socket);
+    answer.inspected = connected != nullptr && connected->inspected;
   } else if (std::get_if<control::NeedProtocol>(message) != nullptr) {
     answer.needs_protocol = true;
   } else if (const auto* rejected = std::get_if<control::Rejected>(message)) {

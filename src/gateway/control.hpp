@@ -5,10 +5,17 @@
 #include <unordered_map>
 
 #include "cordon/io/stream.hpp"
+#include "cordon/policy/judge.hpp"
 #include "cordon/wire/control.hpp"
 #include "refusal.hpp"
 
 namespace cordon::gateway {
+
+/// What a client must speak to be let through, before it has spoken.
+inline wire::control::Protocol expected_protocol(const policy::Decision& decision) {
+  const bool plain = !decision.paths.empty() && !decision.inspected;
+  return plain ? wire::control::Protocol::kHttp : wire::control::Protocol::kUnknown;
+}
 
 /// The gateway's end of the channel to the supervisor.
 class Control {
@@ -17,6 +24,7 @@ class Control {
   struct Answer {
     std::uint32_t id = 0;
     sys::Fd socket;
+    bool inspected = false;
     bool needs_protocol = false;
     std::optional<Refusal> refusal;
   };

@@ -63,8 +63,7 @@ io::Task<> HeldSyns::settle(int socket, RawPacket syn) {
     early.answer.refusal = Refusal::of(wanted, decision.reason);
   }
   if (decision.allowed() && !early.answer.refusal) {
-    const auto protocol =
-        decision.paths.empty() ? control::Protocol::kUnknown : control::Protocol::kHttp;
+    const control::Protocol protocol = expected_protocol(decision);
     early.answer = co_await context_.control.dial(wanted, protocol, nullptr);
   }
   if (early.answer.refusal) {

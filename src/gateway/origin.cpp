@@ -26,6 +26,7 @@ Origin::Origin(Context& context, std::shared_ptr<io::Stream> client, Control::An
     : context_(context),
       client_(std::move(client)),
       id_(answer.id),
+      is_inspector_(answer.inspected),
       stream_(context.io, std::move(answer.socket)),
       delivery_(context.deliveries, *client_, stream_,
                 [this](const io::Tally& tally) { tally_ = tally; }) {
@@ -33,6 +34,15 @@ Origin::Origin(Context& context, std::shared_ptr<io::Stream> client, Control::An
   if (!std::exchange(context_.watches_for_probes, true)) {
     context_.tasks.spawn(watch_for_probes(context_));
   }
+}
+
+Task<> Origin::hand_over_client() {
+  const int client = client_->socket().fd();
+  if (sys::send_packet(stream_.socket().fd(), "!", {&client, 1})) {
+    Task<bool> writing = stream_.write(client_->take(std::string::npos));
+    co_await std::move(writing);
+  }
+  dismiss();
 }
 
 Task<> Origin::watch_for_probes(Context& context) {

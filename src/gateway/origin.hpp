@@ -19,6 +19,10 @@ class Origin {
   static io::Task<> answer_client(std::shared_ptr<Origin> self);
 
   io::Stream& stream() { return stream_; }
+  /// Whether the inspector stands in for the origin.
+  bool is_inspector() const { return is_inspector_; }
+  /// Gives the inspector the client's socket, which saves relaying each byte to it.
+  io::Task<> hand_over_client();
   /// A request is about to be sent. Returns whether its answer may change the protocol.
   bool expect_response(const wire::http::Request& request);
   /// Waits until at most `count` responses are due. False if responses can no longer be told apart.
@@ -58,6 +62,7 @@ class Origin {
   Context& context_;
   std::shared_ptr<io::Stream> client_;
   std::uint32_t id_;
+  bool is_inspector_;
   io::Stream stream_;
   std::optional<io::Tally> tally_;
   io::Delivery delivery_;

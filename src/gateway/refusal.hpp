@@ -19,6 +19,7 @@ struct Refusal {
   policy::Reason reason = policy::Reason::kNotListed;
   std::string detail;
   bool known_to_supervisor = false;
+  std::string explanation;  ///< For the client alone, if the supervisor's line isn't enough.
 };
 
 }  // namespace cordon::gateway

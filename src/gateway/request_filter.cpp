@@ -84,8 +84,16 @@ std::optional<Refusal> RequestFilter::check_target(const Request& request) const
     return refusal(Reason::kMalformedRequest);
   }
   const std::string& path = absolute ? absolute->path : request.target;
-  if (!has_paths() || policy::path_allowed(decision().paths, path)) return std::nullopt;
-  return refusal(Reason::kPathNotListed);
+  if (!has_paths() || decision().inspected) return std::nullopt;
+  policy::Request asked{.method = request.method, .target = path};
+  for (const auto& [name, value] : request.fields) {
+    if (policy::is_method_override(name)) asked.overrides.push_back(value);
+  }
+  const policy::RequestDecision verdict = judge_.decide_request(destination_, asked);
+  if (verdict.allowed()) return std::nullopt;
+  Refusal refused = refusal(verdict.reason);
+  refused.explanation = policy::describe(destination_, asked, verdict);
+  return refused;
 }
 
 std::optional<Refusal> RequestFilter::check_request(Request& request) const {

@@ -15,6 +15,8 @@ class RequestFilter {
   RequestFilter(const policy::Judge& judge, policy::Destination destination);
 
   const policy::Destination& destination() const { return destination_; }
+  /// By the rules as they are now. A live change only adds to them.
+  const policy::Decision& decision() const;
   /// Whether path rules apply, so that nothing but plain HTTP may pass.
   bool has_paths() const { return !decision().paths.empty(); }
 
@@ -27,8 +29,6 @@ class RequestFilter {
   Refusal refusal(policy::Reason reason, std::string detail = {}) const;
 
  private:
-  /// By the rules as they are now. A live change only adds to them.
-  const policy::Decision& decision() const;
   std::optional<Refusal> check_authority(std::string_view authority) const;
   std::optional<Refusal> check_claim(const std::optional<policy::Host>& claimed) const;
   std::optional<Refusal> check_target(const wire::http::Request& request) const;

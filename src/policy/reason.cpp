@@ -51,6 +51,7 @@ constexpr Wording kWordings[] = {
      "if a private authority signed it, name that in SSL_CERT_FILE for cordon"},
     {kCaNotTrusted, "ca-not-trusted", "the client doesn't trust this run's authority",
      "point the client at $SSL_CERT_FILE, or allow the whole host and bind no secret to it"},
+    {kBadResponse, "bad-response", "its response was withheld", ""},
     {kUpstreamFailed, "upstream-failed", "the upstream proxy failed", ""},
 };
 
@@ -101,6 +102,13 @@ std::optional<Reason> reason_from(std::uint8_t number) {
 Verdict verdict_of(Reason reason) {
   if (reason < kNotListed) return Verdict::kAllowed;
   return reason < kUnreachable ? Verdict::kDenied : Verdict::kFailed;
+}
+
+int http_status_of(Reason reason) {
+  if (reason == kMalformedRequest || reason == kInvalidHost) return 400;
+  if (reason == kOverloaded) return 503;
+  if (reason == kTimedOut) return 504;
+  return verdict_of(reason) == Verdict::kFailed ? 502 : 403;
 }
 
 std::string_view code_of(Verdict verdict) {

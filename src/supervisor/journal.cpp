@@ -148,6 +148,7 @@ void Journal::attempted(const egress::Attempt& attempt) {
   NetworkEntry* entry = entry_for(attempt);
   if (entry == nullptr) ++omitted_;
   if (entry != nullptr) entry->latest = now();
+  if (entry != nullptr) entry->inspected |= attempt.inspected;
   const bool is_new = entry != nullptr && entry->count++ == 0;
   const policy::Destination& destination = attempt.destination;
   const policy::Verdict verdict = policy::verdict_of(attempt.reason);

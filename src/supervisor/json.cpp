@@ -48,6 +48,7 @@ Json destination_json(const Record& record) {
                {"reason", policy::code_of(record.reason)}};
   if (!record.address.empty()) json["address"] = record.address;
   if (record.delegated) json["delegated"] = true;
+  if (record.inspected) json["inspected"] = true;
   return json;
 }
 
@@ -103,6 +104,10 @@ std::string to_json(const Report& report) {
     json["questions"].back()["timeMs"] = question.time.count();
   }
   if (report.questions_omitted > 0) json["questionsOmitted"] = report.questions_omitted;
+  json["secrets"] = Json::array();
+  for (const auto& [name, uses] : report.secret_uses) {
+    json["secrets"].push_back({{"name", name}, {"uses", uses}});
+  }
   json["limits"] = limits_json(report);
   json["usage"] = {{"peakMemoryBytes", report.peak_memory}, {"cpuTimeMs", report.cpu_time.count()}};
   json["protections"] = report.protections;

@@ -33,12 +33,14 @@ class Launcher {
 
   void run() {
     static constexpr confine::Step<Launcher> kSetup[] = {
+        {"start the inspector", &Launcher::start_inspector},
         {"index the rules and bind published ports", &Launcher::prepare_network},
         {"start making the network", &Launcher::start_gateway},
         {"plan the file system", &Launcher::plan_files},
         {"prepare streams, environment and filter", &Launcher::prepare_command},
         {"prepare the home", &Launcher::prepare_home},
         {"prepare the limits", &Launcher::prepare_limits},
+        {"instruct the inspector", &Launcher::instruct_inspector},
         {"create the namespaces", &Launcher::start_init},
         {"map user and group ids", &Launcher::map_ids},
         {"apply the limits", &Launcher::settle_limits},
@@ -53,6 +55,22 @@ class Launcher {
   }
 
  private:
+  /// It goes first, since loading OpenSSL takes longer than any other step.
+  void start_inspector() {
+    if (policy_.network.inspects()) box_.inspector.emplace();
+  }
+
+  void instruct_inspector() {
+    if (!box_.inspector) return;
+    inspector::Process& inspector = *box_.inspector;
+    inspector.set_policy(policy_.network);
+    inspector.set_roots(*request_.files);
+    inspector.certificate();
+    std::function<std::vector<std::string>()> refresh;
+    if (inspector.has_files()) refresh = [&inspector] { return inspector.reread_files(); };
+    box_.egress->inspect_through(inspector.take_control(), std::move(refresh));
+  }
+
   void prepare_network() {
     box_.judge.emplace(policy_.network);
     box_.egress.emplace(*box_.judge, *request_.files);

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "cordon/egress/egress.hpp"
+#include "cordon/inspector/process.hpp"
 #include "cordon/limits/limiter.hpp"
 #include "cordon/ssh/agent.hpp"
 #include "cordon/ssh/client.hpp"
@@ -27,6 +28,7 @@ struct CommandDefaults {
 /// processes are gone before their cgroup is removed.
 struct Sandbox {
   std::optional<policy::Judge> judge;
+  std::optional<inspector::Process> inspector;
   std::optional<egress::Egress> egress;
   std::optional<ssh::Agent> ssh_agent;
   ssh::ClientSettings ssh_settings;

@@ -1,5 +1,6 @@
 #include "cordon/supervisor/run.hpp"
 
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -60,6 +61,8 @@ void supervise(const RunRequest& request, LaunchGuard& guard, Journal& journal, 
   Sandbox sandbox;
   launch(request, guard.caller(), journal, sandbox);
   guard.dismiss();
+  // A core dump would put the secrets on disk.
+  if (!request.policy.network.secrets.empty()) ::prctl(PR_SET_DUMPABLE, 0);
   // Init and the gateway are still busy with their own set-up, so this delays nothing.
   confine_supervisor();
   const Ending ending = watch(request, sandbox, journal, report);
@@ -73,6 +76,10 @@ void supervise(const RunRequest& request, LaunchGuard& guard, Journal& journal, 
                    journal, report);
     sandbox.scratch.reset();
   }
+
+  const egress::Sightings& seen = sandbox.egress->sightings();
+  report.secret_uses = seen.secret_uses;
+  report.learned_rules.assign(seen.learned_rules.begin(), seen.learned_rules.end());
 
   sandbox.init->end();
   const limits::Usage usage = sandbox.limiter->finish(ending.leftovers);

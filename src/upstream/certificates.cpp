@@ -1,4 +1,4 @@
-#include "certificates.hpp"
+#include "cordon/upstream/certificates.hpp"
 
 #include <sys/mman.h>
 #include <unistd.h>

@@ -1,7 +1,5 @@
 #include "tls.hpp"
 
-#include <openssl/err.h>
-#include <openssl/ssl.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -9,7 +7,7 @@
 
 #include "cordon/io/stream.hpp"
 #include "cordon/sys/error.hpp"
-#include "cordon/sys/library.hpp"
+#include "cordon/upstream/openssl.hpp"
 
 namespace cordon::upstream {
 namespace {
@@ -18,35 +16,6 @@ using io::Flow;
 using io::Task;
 
 constexpr std::size_t kRecord = 16384;
-
-struct OpenSsl {
-  sys::Library library{{"libssl.so.3"}, "libssl3"};
-  CORDON_IMPORT(BIO_new);
-  CORDON_IMPORT(BIO_read);
-  CORDON_IMPORT(BIO_s_mem);
-  CORDON_IMPORT(BIO_write);
-  CORDON_IMPORT(ERR_clear_error);
-  CORDON_IMPORT(SSL_CTX_ctrl);
-  CORDON_IMPORT(SSL_CTX_free);
-  CORDON_IMPORT(SSL_CTX_load_verify_file);
-  CORDON_IMPORT(SSL_CTX_new);
-  CORDON_IMPORT(SSL_CTX_set_default_verify_dir);
-  CORDON_IMPORT(SSL_CTX_set_default_verify_file);
-  CORDON_IMPORT(SSL_CTX_set_verify);
-  CORDON_IMPORT(SSL_connect);
-  CORDON_IMPORT(SSL_ctrl);
-  CORDON_IMPORT(SSL_free);
-  CORDON_IMPORT(SSL_get_error);
-  CORDON_IMPORT(SSL_get_verify_result);
-  CORDON_IMPORT(SSL_new);
-  CORDON_IMPORT(SSL_read);
-  CORDON_IMPORT(SSL_set1_host);
-  CORDON_IMPORT(SSL_set_bio);
-  CORDON_IMPORT(SSL_shutdown);
-  CORDON_IMPORT(SSL_write);
-  CORDON_IMPORT(TLS_client_method);
-  CORDON_IMPORT(X509_verify_cert_error_string);
-};
 
 const OpenSsl& openssl() {
   static const OpenSsl kApi;
@@ -90,12 +59,7 @@ class TlsClient::Session {
         incoming_(require(api_.BIO_new(api_.BIO_s_mem()))),
         outgoing_(require(api_.BIO_new(api_.BIO_s_mem()))) {
     api_.SSL_set_bio(ssl_.get(), incoming_, outgoing_);
-    std::string name = policy::host_text(server);
-    if (api_.SSL_set1_host(ssl_.get(), name.c_str()) != 1) sys::fail("set up TLS", EINVAL);
-    if (std::holds_alternative<policy::HostName>(server)) {
-      api_.SSL_ctrl(ssl_.get(), SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name,
-                    name.data());
-    }
+    if (!api_.expect_server(ssl_.get(), server)) sys::fail("set up TLS", EINVAL);
   }
 
   /// What went wrong, or "".

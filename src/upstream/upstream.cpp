@@ -2,9 +2,9 @@
 
 #include <cstdlib>
 
-#include "certificates.hpp"
 #include "cordon/policy/text.hpp"
 #include "cordon/sys/error.hpp"
+#include "cordon/upstream/certificates.hpp"
 #include "forwarder.hpp"
 #include "pac_helper.hpp"
 

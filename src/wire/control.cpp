@@ -13,7 +13,7 @@ void each_field(Refused& m, auto& codec) {
 void each_field(Closed& m, auto& codec) {
   codec(m.id)(m.bytes_out)(m.bytes_in)(m.bytes_lost)(m.cut);
 }
-void each_field(Connected& m, auto& codec) { codec(m.id); }
+void each_field(Connected& m, auto& codec) { codec(m.id)(m.inspected); }
 void each_field(Rejected& m, auto& codec) { codec(m.id)(m.reason); }
 void each_field(NeedProtocol& m, auto& codec) { codec(m.id); }
 void each_field(Finish& /*m*/, auto& /*codec*/) {}
@@ -24,6 +24,8 @@ void each_field(Approved& m, auto& codec) { codec(m.id); }
 void each_field(AddRule& m, auto& codec) { codec(m.kind)(m.text, kMaxRule); }
 void each_field(AddSocket& m, auto& codec) { codec(m.shows_held_syns)(m.open_port); }
 void each_field(Commit& m, auto& codec) { codec(m.change)(m.complete); }
+void each_field(Inspect& m, auto& codec) { codec(m.id)(m.host, kMaxHost)(m.port); }
+void each_field(Seen& m, auto& codec) { codec(m.sight)(m.text, kMaxRule); }
 
 struct Encoder {
   Encoder& operator()(auto number) {

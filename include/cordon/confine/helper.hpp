@@ -3,6 +3,7 @@
 #include <optional>
 #include <string_view>
 
+#include "cordon/confine/seccomp.hpp"
 #include "cordon/sys/fd.hpp"
 #include "cordon/sys/process.hpp"
 
@@ -18,8 +19,8 @@ struct HelperProcess {
   std::optional<sys::Child> process;
 };
 
-/// What such a child does first. It gets the gateway's filter, since it too holds sockets of the
-/// host's. Returns its end of the channel. Throws SetupError.
-sys::Fd confine_helper(std::string_view name);
+/// What such a child does first. By default it gets the gateway's filter, since it too holds
+/// sockets of the host's. Returns its end of the channel. Throws SetupError.
+sys::Fd confine_helper(std::string_view name, ShippedFilter filter = ShippedFilter::kGateway);
 
 }  // namespace cordon::confine

@@ -12,7 +12,7 @@
 namespace cordon::confine {
 
 /// The filters of cordon's own helpers, compiled from profiles/seccomp/ at build time.
-enum class ShippedFilter { kGateway, kPacHelper, kSupervisor, kSteeringSupervisor };
+enum class ShippedFilter { kGateway, kInspector, kPacHelper, kSupervisor, kSteeringSupervisor };
 
 std::span<const sock_filter> shipped_filter(ShippedFilter which);
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,13 @@ struct Attempt {
   std::string detail;      ///< Goes into the message. Never a path, a header or credentials.
   std::string address;     ///< The address that was dialled or refused, if there was one.
   bool delegated = false;  ///< The upstream proxy resolved the name.
+  bool inspected = false;
+};
+
+/// What the inspector has seen.
+struct Sightings {
+  std::map<std::string, std::uint64_t> secret_uses;  ///< Requests, by the secret's name.
+  std::set<std::string> learned_rules;
 };
 
 /// What the network side tells the rest of the supervisor, on the event loop's thread.
@@ -58,6 +66,11 @@ class Egress {
   std::map<std::string, std::string> environment() const;
   /// Lines to say at the start, such as the port that 0 stood for.
   std::vector<std::string> announcements() const;
+
+  /// Before start(): the inspector's channel, for the connections that the policy has inspected.
+  /// `refresh`, if set, is called before each and once a second, and returns lines for the user.
+  void inspect_through(sys::Fd channel, std::function<std::vector<std::string>()> refresh);
+  const Sightings& sightings() const;
 
   /// Serves on `io` until stop(). `gateway` is empty where there is no gateway. `inside_socket`
   /// gives a new TCP socket of the sandbox's network in that address family, or an empty Fd.

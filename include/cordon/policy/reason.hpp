@@ -41,12 +41,16 @@ enum class Reason : std::uint8_t {
   kTimedOut,
   kBadCertificate,  ///< The origin's, as the inspector checked it.
   kCaNotTrusted,    ///< The client refused the run's certificate authority.
+  kBadResponse,     ///< The inspector can't read it, or can't search it for secrets.
   kUpstreamFailed,
 };
 
 /// For a number from a process that isn't trusted.
 std::optional<Reason> reason_from(std::uint8_t number);
 Verdict verdict_of(Reason reason);
+
+/// The status of the HTTP response that cordon gives in the origin's place.
+int http_status_of(Reason reason);
 
 /// The words of reports: "allowed", "not-listed".
 std::string_view code_of(Verdict verdict);

@@ -31,6 +31,7 @@ struct NetworkEntry {
   std::uint64_t count = 0;
   std::uint64_t bytes_out = 0;
   std::uint64_t bytes_in = 0;
+  bool inspected = false;
   std::chrono::milliseconds latest{};  ///< The last attempt, from the start of the run.
 };
 
@@ -47,6 +48,8 @@ struct Report {
   std::vector<RuleChange> changes;
   std::vector<Question> questions;
   std::uint64_t questions_omitted = 0;
+  std::map<std::string, std::uint64_t> secret_uses;  ///< Requests, by the secret's name.
+  std::vector<std::string> learned_rules;  ///< They hold paths, so to_json leaves them out.
   limits::AppliedLimits limits;
   std::chrono::milliseconds timeout{};
   std::uint64_t peak_memory = 0;

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <variant>
 
-/// The packets between the gateway and the supervisor. The supervisor trusts no field: a host is
-/// text to parse again, and a reason is a policy::Reason's number to check.
+/// The packets between the supervisor and the gateway or the inspector. The supervisor trusts no
+/// field: a host is text to parse again, and a reason is a policy::Reason's number to check.
 namespace cordon::wire::control {
 
 inline constexpr std::size_t kMaxDnsReply = std::size_t{16} << 10;
@@ -49,6 +49,9 @@ struct Closed {
 /// Supervisor: the packet carries a connected stream socket, which behaves as the origin.
 struct Connected {
   std::uint32_t id = 0;
+  /// It leads to the inspector, which also takes the client's socket: one byte with that attached,
+  /// and then what has been read from it.
+  bool inspected = false;
 };
 
 /// Supervisor: no connection.
@@ -119,8 +122,32 @@ struct Commit {
   bool complete = true;  ///< No socket was lost on the way.
 };
 
-using Message = std::variant<Dial, Refused, Closed, Connected, Rejected, NeedProtocol, Finish,
-                             Resolve, Resolved, Ask, Approved, AddRule, AddSocket, Commit>;
+/// The inspector's own dials have lower ids.
+inline constexpr std::uint32_t kFirstInspectId = 1U << 31;
+
+/// Supervisor, to the inspector: the packet carries the origin's socket, and then the other end of
+/// the one that the gateway gets. The inspector sends Closed, as if it had dialled.
+struct Inspect {
+  std::uint32_t id = 0;
+  std::string host;
+  std::uint16_t port = 0;
+};
+
+enum class Sight : std::uint8_t {
+  kSecret,  ///< A request has left with the secret of this name.
+  kRule,    ///< For `cordon learn`: a request needs this rule.
+  kNote,    ///< A line for the user.
+};
+
+/// Inspector: I have seen this.
+struct Seen {
+  Sight sight = Sight::kSecret;
+  std::string text;
+};
+
+using Message =
+    std::variant<Dial, Refused, Closed, Connected, Rejected, NeedProtocol, Finish, Resolve,
+                 Resolved, Ask, Approved, AddRule, AddSocket, Commit, Inspect, Seen>;
 
 /// Text past its limit is cut.
 std::string encode(const Message& message);

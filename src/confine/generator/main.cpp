@@ -75,6 +75,7 @@ class SourceWriter {
          << "namespace cordon::confine {\n"
          << "std::span<const sock_filter> shipped_filter(ShippedFilter which) {\n";
     write_case("which == ShippedFilter::kGateway", {"gateway"});
+    write_case("which == ShippedFilter::kInspector", {"inspector"});
     write_case("which == ShippedFilter::kPacHelper", {"pac-helper"});
     write_case("which == ShippedFilter::kSupervisor", {"base", "supervisor", "allowlist"});
     write_case("which == ShippedFilter::kSteeringSupervisor",
