@@ -20,7 +20,8 @@ HOME = Path("/home/tester")
 WORKSPACE = HOME / "work/app"
 SCRATCH = Path("/srv/scratch")
 # Where each directory of $BUILD/tools appears in HOME.
-TOOLCHAINS = {"workflows": "miniforge3", "workflows-npm": ".npm-global"}
+TOOLCHAINS = {"workflows": "miniforge3", "workflows-npm": ".npm-global",
+              "workflows-python": "python3.13"}
 PATIENCE = 180
 
 USER = pwd.getpwnam("tester")

@@ -26,13 +26,18 @@ echo searched
 # Commits and archives then come out the same in both runs.
 FIXED_DATES = "export GIT_{AUTHOR,COMMITTER}_DATE='1700000000 +0000' SOURCE_DATE_EPOCH=1700000000"
 WEB_SERVERS = "--allow *.corp.test --allow registry.npmjs.org"
+API_KEY = "b0und-key-0123456789"
+# The client must then do with what cordon sets.
+NO_OWN_ROOTS = ("-u SSL_CERT_FILE -u NODE_EXTRA_CA_CERTS -u REQUESTS_CA_BUNDLE -u CARGO_HTTP_CAINFO"
+                " -u DENO_TLS_CA_STORE")
 
 
 def attempt(case: Workflow, launcher: list[str]) -> Outcome:
     machine.restore("start")
     company.take_headers()
     with machine.server_of(case):
-        command = [*launcher, "bash", "-ec", f"{FIXED_DATES}\n{case.run}"]
+        key = ["env", f"API_KEY={API_KEY}"] if case.secret else []
+        command = [*key, *launcher, "bash", "-ec", f"{FIXED_DATES}\n{case.run}"]
         result = machine.run(case, case.around, *command)
     ours = re.compile(r"cordon: .*\n")
     text = result.stdout + ours.sub("", result.stderr)
@@ -53,7 +58,28 @@ def leaks(case: Workflow, launcher: list[str], inside: Outcome) -> list[str]:
     return [f"a secret got in: {place}" for place in found]
 
 
-def check(case: Workflow, verbose: bool) -> tuple[str, list[str]]:
+def misplaced_key(case: Workflow, launcher: list[str]) -> list[str]:
+    """Whether the last run's key failed to arrive, or can be seen inside."""
+    arrived = case.serve or API_KEY in company.take_headers()
+    inside = machine.run(case, case.around, *launcher, "env").stdout
+    hidden = "API_KEY=" in inside and API_KEY not in inside
+    return ([] if arrived else ["the key didn't arrive"]) + ([] if hidden else ["the key got in"])
+
+
+def launcher_of(case: Workflow, decrypt: bool) -> list[str]:
+    bound = f"env API_KEY={API_KEY}"
+    if case.secret:
+        secret = shlex.quote(f"API_KEY@{case.secret}")
+        return shlex.split(f"{bound} {NO_OWN_ROOTS} cordon run --secret {secret} {case.flags} --")
+    if "--net" in case.flags:
+        return shlex.split(f"cordon run {case.flags} --")
+    if decrypt:
+        secret = "--secret API_KEY@*.corp.test,registry.npmjs.org"
+        return shlex.split(f"{bound} cordon run {secret} {WEB_SERVERS} {case.flags} --")
+    return shlex.split(f"cordon run {WEB_SERVERS} {case.flags} --")
+
+
+def check(case: Workflow, verbose: bool, decrypt: bool) -> tuple[str, list[str]]:
     """The verdict, and the lines that explain it."""
     machine.restore("new")
     look_up = f"for name in {case.needs}; do type -P $name >/dev/null || echo $name; done"
@@ -70,10 +96,11 @@ def check(case: Workflow, verbose: bool) -> tuple[str, list[str]]:
     if outside.status != 0 or not re.search(case.shows, "\n".join(outside.output)):
         wanted = f"wanted status 0 and {case.shows!r} outside, got {outside.status} and:"
         return "failed", [wanted, *outside.output]
-    rules = "" if "--net" in case.flags else WEB_SERVERS
-    launcher = shlex.split(f"cordon run {rules} {case.flags} --")
+    launcher = launcher_of(case, decrypt)
     inside = attempt(case, launcher)
     problems = differences(outside, inside)
+    if case.secret:
+        problems += misplaced_key(case, launcher)
     explained = case.says and any(re.search(case.says, line) for line in inside.cordon_lines)
     verdict = "explained" if problems and explained else "equal"
     problems = leaks(case, launcher, inside) + ([] if explained else problems)
@@ -88,6 +115,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="tests/workflows/run")
     parser.add_argument("--quick", action="store_true", help="only the default run's cases")
     parser.add_argument("--verbose", action="store_true", help="show all output")
+    parser.add_argument("--decrypt", action="store_true", help="bind a secret to the web servers")
     parser.add_argument("patterns", nargs="*", default=["*"], metavar="CASE")
     options = parser.parse_args()
     cases = [
@@ -109,7 +137,7 @@ def main() -> int:
     for case in cases:
         began = time.monotonic()
         try:
-            verdict, lines = check(case, options.verbose)
+            verdict, lines = check(case, options.verbose, options.decrypt)
         except RuntimeError as error:
             verdict, lines = "failed", str(error).splitlines()
         verdicts.append(verdict)

@@ -35,6 +35,8 @@ class Workflow:
 
     # For `cordon run`, which may reach the company's web servers in any case.
     flags: str = ""
+    # A rule to which $API_KEY is bound. Its value must reach the web server, and not the command.
+    secret: str = ""
     # The results may differ if cordon prints a line that holds this pattern.
     says: str = ""
     # A file of the workspace that must survive even then.

@@ -99,12 +99,13 @@ TEST_F(Srt, DeniedCredentialsAreWithheld) {
 
 TEST_F(Srt, NoProtectiveKeyIsDropped) {
   const std::pair<std::string, std::string> cases[] = {
-      {R"("network": {"tlsTerminate": {}})", "network.tlsTerminate: cordon can't honour"},
+      {R"("network": {"mitmProxy": {}})", "network.mitmProxy: cordon can't honour"},
       {R"("network": {"mitmProxy": {}})", "network.mitmProxy: cordon can't honour"},
       {R"("network": {"refuseOpaqueTunnels": true})", "refuseOpaqueTunnels: cordon can't honour"},
       {R"("network": {"httpProxyPort": 8080})", "httpProxyPort: cordon can't honour"},
       {R"("network": {"keyOfTheFuture": true})", "unknown key"},
-      {R"("credentials": {"envVars": [{"name": "A", "mode": "mask"}]})", "can't mask"},
+      {R"("credentials": {"envVars": [{"name": "A", "mode": "mask"}]})",
+       "needs network.tlsTerminate"},
       {R"("credentials": {"envVars": [{"name": "LC_ALL", "mode": "deny"}]})", "always passes"},
       {R"("network": {"refuseOpaqueTunnels": false, "allowLocalBinding": true}, "allowPty": true)",
        "accepted"},
