@@ -30,6 +30,7 @@ cordon_module(carry cordon_policy lib::yaml)
 cordon_module(config cordon_carry cordon_git nlohmann_json::nlohmann_json)
 cordon_module(confine cordon_policy cordon_sys lib::seccomp lib::cap-ng)
 cordon_module(view cordon_carry cordon_confine cordon_git cordon_state)
+cordon_module(draft cordon_view cordon_config lib::z lib::md)
 cordon_module(netns cordon_confine cordon_wire lib::nl)
 cordon_module(limits cordon_policy cordon_sys)
 cordon_module(init cordon_view cordon_limits)
@@ -41,7 +42,7 @@ cordon_module(ssh cordon_io cordon_hostfs cordon_confine)
 cordon_module(egress cordon_upstream cordon_publish)
 cordon_module(inspector cordon_upstream)
 cordon_module(control cordon_io cordon_state nlohmann_json::nlohmann_json)
-cordon_module(supervisor cordon_config cordon_control
+cordon_module(supervisor cordon_config cordon_draft cordon_control
               cordon_init cordon_netns cordon_gateway cordon_egress cordon_ssh cordon_inspector
               nlohmann_json::nlohmann_json)
 cordon_module(doctor cordon_supervisor cordon_config)

@@ -52,6 +52,10 @@ Command explain_command();
 Command job_command();
 Command github_step_command();
 Command gitlab_driver_command();
+Command diff_command();
+Command apply_command();
+Command discard_command();
+Command drafts_command();
 Command homes_command();
 Command doctor_command();
 Command profiles_command();
@@ -77,6 +81,10 @@ inline constexpr CommandEntry kCommands[] = {
     {"job", job_command},
     {"github-step", github_step_command},
     {"gitlab-driver", gitlab_driver_command},
+    {"diff", diff_command},
+    {"apply", apply_command},
+    {"discard", discard_command},
+    {"drafts", drafts_command},
     {"homes", homes_command},
     {"doctor", doctor_command},
     {"profiles", profiles_command},

@@ -8,6 +8,7 @@
 
 #include "command.hpp"
 #include "cordon/config/suggestion.hpp"
+#include "cordon/draft/commands.hpp"
 #include "cordon/inspector/process.hpp"
 #include "cordon/policy/invalid.hpp"
 #include "cordon/ssh/agent.hpp"
@@ -78,6 +79,7 @@ int main(int argc, char** argv) {
     if (argc == 1 && argv[0] == cordon::inspector::kInspectorName)
       cordon::inspector::serve_as_inspector();
     if (argc == 1 && argv[0] == cordon::ssh::kFilterName) cordon::ssh::serve_as_filter();
+    if (argc == 1 && argv[0] == cordon::draft::kDifferName) cordon::draft::serve_as_differ();
     cordon::cli::occupy_closed_streams();
     status = cordon::cli::dispatch({argv + std::min(argc, 1), argv + argc});
   } catch (const std::exception& error) {

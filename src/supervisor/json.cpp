@@ -74,6 +74,16 @@ Json question_json(const Question& question) {
   return json;
 }
 
+void add_file_changes(const draft::ChangeList& list, Json& json) {
+  if (!list.draft.empty()) json["draft"] = list.draft;
+  Json& rows = json["fileChanges"] = Json::array();
+  for (const draft::Change& change : list.changes) {
+    rows.push_back({{"path", change.path}, {"change", change.verb()}, {"type", change.type()}});
+    if (change.is_protected) rows.back()["protected"] = true;
+  }
+  json["fileChangesOmitted"] = list.omitted;
+}
+
 std::string event(std::string_view type, milliseconds time, const Json& fields) {
   Json json = {{"event", type}, {"timeMs", time.count()}};
   json.update(fields);
@@ -114,6 +124,7 @@ std::string to_json(const Report& report) {
   json["gaps"] = report.gaps;
   json["planted"] = report.planted;
   json["lost"] = report.lost;
+  if (report.file_changes) add_file_changes(*report.file_changes, json);
   return text_of(json, 2);
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "cordon/draft/change.hpp"
 #include "cordon/limits/limiter.hpp"
 #include "cordon/policy/reason.hpp"
 #include "cordon/supervisor/changes.hpp"
@@ -58,6 +59,7 @@ struct Report {
   std::vector<std::string> gaps;     ///< What this kernel leaves open.
   std::vector<std::string> planted;  ///< Protected paths that appeared during the run.
   std::vector<std::string> lost;     ///< Bytes or files that didn't arrive, as sentences.
+  std::optional<draft::ChangeList> file_changes;  ///< Under --workspace review and discard.
 };
 
 /// The report as --report writes it.
