@@ -10,10 +10,12 @@ namespace cordon::cli {
 namespace {
 
 constexpr std::string_view kListProfiles = "cordon profiles --names 2>/dev/null";
+constexpr std::string_view kListSandboxes = "cordon ps --names 2>/dev/null";
+constexpr std::string_view kTakeSandboxes[] = {"exec", "logs", "stop", "allow", "deny", "watch"};
 
 /// What may stand for a placeholder such as "FILE" or "chromium|strict|none|FILE".
 struct Choices {
-  static Choices of(std::string_view placeholder, bool names_are_profiles) {
+  static Choices of(std::string_view placeholder, std::string_view lists_names) {
     Choices choices;
     while (!placeholder.empty()) {
       const std::size_t end = std::min(placeholder.find_first_of("|[]. "), placeholder.size());
@@ -22,7 +24,7 @@ struct Choices {
       choices.files |= word == "FILE" || word == "PATH";
       choices.directories |= word == "DIR";
       choices.programs |= word == "PROGRAM";
-      choices.profiles |= word == "NAME" && names_are_profiles;
+      if (word == "NAME") choices.names = lists_names;
       const auto is_literal = [](unsigned char c) { return std::islower(c) != 0 || c == '-'; };
       if (!word.empty() && word != "--" && std::ranges::all_of(word, is_literal)) {
         choices.words.append(choices.words.empty() ? "" : " ").append(word);
@@ -30,16 +32,17 @@ struct Choices {
     }
     return choices;
   }
-  static Choices of(const Flag& flag) { return of(flag.value, flag.name == "--profile"); }
+  static Choices of(const Flag& flag) { return of(flag.value, flag.name == "--profile" ? kListProfiles : ""); }
   static Choices of(const Command& command) {
-    return of(command.operands, command.name == "profiles");
+    const bool takes_sandbox = std::ranges::count(kTakeSandboxes, command.name) > 0;
+    return of(command.operands, takes_sandbox ? kListSandboxes : command.name == "profiles" ? kListProfiles : "");
   }
 
   std::string words;
   bool files = false;
   bool directories = false;
   bool programs = false;
-  bool profiles = false;
+  std::string names;  ///< A command that lists them.
 };
 
 std::vector<Command> all_commands() {
@@ -76,7 +79,7 @@ std::string single_quoted(std::string_view text) {
 std::string bash_choices(const Choices& choices) {
   return std::string(choices.files ? "-f " : "") + (choices.directories ? "-d " : "") +
          (choices.programs ? "-c " : "") + "-W \"" + choices.words +
-         (choices.profiles ? "$(" + std::string(kListProfiles) + ")" : "") + "\"";
+         (choices.names.empty() ? "" : "$(" + choices.names + ")") + "\"";
 }
 
 std::string bash_script() {
@@ -98,7 +101,7 @@ std::string bash_script() {
       }
     }
     tables += "    " + name + ") flags='" + flags + "' valued=' " + valued +
-              "' wraps=" + (command.wraps_command ? "1" : "") + " ;;\n";
+              "' wraps=" + (command.wraps_command ? "1" : "") + " own=" + std::to_string(command.operands_before_command) + " ;;\n";
     values += "    '" + name + " ') _cordon_offer " + bash_choices(Choices::of(command)) + " ;;\n";
   }
   return R"sh(# bash completion for cordon
@@ -109,7 +112,7 @@ _cordon_offer() {
 }
 
 _cordon() {
-  local current=${COMP_WORDS[COMP_CWORD]} flags valued wraps flag i
+  local current=${COMP_WORDS[COMP_CWORD]} flags valued wraps own flag i
   COMPREPLY=()
   if ((COMP_CWORD == 1)); then
     _cordon_offer -W ')sh" +
@@ -126,6 +129,8 @@ _cordon() {
     flag=
     if [[ $valued == *" $previous "* ]]; then
       flag=$previous
+    elif ((own > 0)) && [[ $word != -* && $previous != -- ]]; then
+      own=$((own - 1))
     elif [[ $wraps && ($word != -* || $previous == --) ]]; then
       if declare -F _command_offset >/dev/null; then
         _command_offset "$i"
@@ -156,7 +161,7 @@ complete -F _cordon cordon
 std::string zsh_action(const Choices& choices) {
   std::string actions;
   if (!choices.words.empty()) actions += "compadd " + choices.words + "; ";
-  if (choices.profiles) actions += "compadd -- $(" + std::string(kListProfiles) + "); ";
+  if (!choices.names.empty()) actions += "compadd -- $(" + choices.names + "); ";
   if (choices.files) actions += "_files; ";
   if (choices.directories) actions += "_files -/; ";
   if (choices.programs) actions += "_command_names -e; ";
@@ -170,7 +175,7 @@ std::string zsh_script() {
     names += "    " +
              single_quoted(std::string(command.name) + ":" + std::string(command.summary)) + "\n";
     cases += "    " + std::string(command.name) + ") _arguments -S" +
-             (command.wraps_command ? " -A '-*'" : "");
+             (command.wraps_command && command.operands_before_command == 0 ? " -A '-*'" : "");
     for (const Flag& flag : command.flags) {
       for (const std::string& word : spellings(flag)) {
         const bool valued = !flag.value.empty();
@@ -179,6 +184,9 @@ std::string zsh_script() {
         if (valued) spec += ":" + escaped(flag.value, ":") + ":" + zsh_action(Choices::of(flag));
         cases += " \\\n      " + single_quoted(spec);
       }
+    }
+    if (command.operands_before_command > 0) {
+      cases += " \\\n      " + single_quoted("1:name:" + zsh_action(Choices::of(command)));
     }
     const std::string rest =
         command.wraps_command ? "*:::command:_normal" : "*: :" + zsh_action(Choices::of(command));
@@ -212,7 +220,7 @@ fi
 
 std::string fish_choices(const Choices& choices) {
   std::string words = choices.words;
-  if (choices.profiles) words += "(" + std::string(kListProfiles) + ")";
+  if (!choices.names.empty()) words += "(" + choices.names + ")";
   if (choices.directories) words += "(__fish_complete_directories)";
   if (choices.programs) words += "(__fish_complete_command)";
   return std::string(choices.files ? " -F" : " -f") +

@@ -96,7 +96,7 @@ int exec(const Arguments& given) {
     for (const auto& [own, value] : policy::parse_environment(::environ)) {
       if (!policy::covers_name(variable, own)) continue;
       request.variables[own] = value;
-      request.passed.push_back(own);
+      request.passed.insert(own);
     }
   }
   return supervisor::exec(name, std::move(request), arguments.has("--quiet"));

@@ -62,6 +62,10 @@ std::string table_of(const std::vector<Json>& statuses) {
 int ps(const Arguments& arguments) {
   if (!arguments.operands.empty())
     throw policy::Invalid("cordon ps takes no name; it lists them all");
+  if (arguments.has("--names")) {
+    for (const std::string& name : control::list_names()) print(name + '\n');
+    return 0;
+  }
   const std::vector<Json> statuses = control::list_sandboxes();
   print(arguments.has("--json") ? Json(statuses).dump(2, ' ', true) + '\n' : table_of(statuses));
   return 0;
@@ -74,7 +78,7 @@ Command ps_command() {
       .name = "ps",
       .summary = "List your named sandboxes",
       .examples = "cordon ps\ncordon ps --json | jq -r '.[].name'\n",
-      .flags = {{"--json", "", "", "Print JSON", ""}},
+      .flags = {{"--json", "", "", "Print JSON", ""}, {"--names", "", "", "Print only the names", ""}},
       .main = ps,
   };
 }

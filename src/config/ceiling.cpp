@@ -4,6 +4,7 @@
 #include <map>
 
 #include "ceiling_rules.hpp"
+#include "cordon/config/added_variable.hpp"
 #include "cordon/policy/default_limits.hpp"
 #include "cordon/policy/invalid.hpp"
 #include "cordon/policy/variable_name.hpp"
@@ -50,6 +51,10 @@ bool filter_within(const policy::SeccompPolicy& asked, const policy::SeccompPoli
           std::filesystem::equivalent(asked.name, granted.name, ignored));
 }
 
+bool steers_programs(const Layer& grants, const std::string& name) {
+  return !grants.programs.empty() && (name == "PATH" || name.starts_with("LD_"));
+}
+
 }  // namespace
 
 bool passes(const Layer& grants, const std::string& name) {
@@ -83,7 +88,7 @@ void bound_variables(CeilingCheck& check) {
       check.refuse(name, variable.origin, "it sets that variable itself");
     }
     if (passes(grants, name)) continue;
-    if (!grants.programs.empty() && (name == "PATH" || name.starts_with("LD_"))) {
+    if (steers_programs(grants, name)) {
       check.refuse(name, variable.origin, "it limits the programs that may run");
     }
     const auto [file, fresh] = readable.try_emplace(variable.file);
@@ -93,6 +98,23 @@ void bound_variables(CeilingCheck& check) {
     }
   }
   check.request.set.insert(grants.set.begin(), grants.set.end());
+}
+
+void check_added_variable(const ResolvedPolicy& sandbox, const std::string& name,
+                          const std::string& value, bool is_passed) {
+  for (const auto& [ceiling, grants] : *sandbox.ceilings) {
+    const auto fixed = grants.set.find(name);
+    const char* why = nullptr;
+    if (fixed != grants.set.end()) {
+      if (fixed->second.value != value) why = "it sets that variable itself";
+    } else if (!passes(grants, name)) {
+      if (is_passed && !policy::always_passes(sandbox.defaults, name)) why = "it doesn't pass that variable";
+      if (steers_programs(grants, name)) why = "it limits the programs that may run";
+    }
+    if (why == nullptr) continue;
+    throw policy::Invalid("the variable " + name + " is more than " + ceiling + " grants (" + why +
+                          "); leave it out, or have it granted there");
+  }
 }
 
 void bound_memory(CeilingCheck& check) {

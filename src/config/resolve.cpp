@@ -171,8 +171,8 @@ ResolvedPolicy resolve(const Layers& layers, const std::vector<Ceiling>& ceiling
   add_linked_repository(policy, ceilings, surroundings);
   // Whoever has set filesystem.repo, even to false, knows of it.
   std::string repo_hint = request.repo ? "" : offer_repository(policy, ceilings, surroundings);
-  const auto against_rule =
-      [kept = std::make_shared<const std::vector<Ceiling>>(ceilings)](const policy::Rule& rule) {
+  const auto kept = std::make_shared<const std::vector<Ceiling>>(ceilings);
+  const auto against_rule = [kept](const policy::Rule& rule) {
         const Ceiling* ceiling = ceiling_against_rule(rule, *kept);
         return ceiling == nullptr ? "" : ceiling->name;
       };
@@ -180,7 +180,7 @@ ResolvedPolicy resolve(const Layers& layers, const std::vector<Ceiling>& ceiling
     const std::optional<policy::Rule> rule = policy::allowing_rule(to, reason);
     return rule ? against_rule(*rule) : "";
   };
-  return {std::move(policy), surroundings,         against_rule,
+  return {std::move(policy), surroundings, kept, against_rule,
           against_hint,      std::move(repo_hint), request.synthetic_range.has_value()};
 }
 

@@ -65,7 +65,7 @@ void read_streams(const Json& request, ExecRequest& exec) {
 }
 
 void read_variables(const Json& request, ExecRequest& exec) {
-  exec.passed = strings_at(request, "passed");
+  for (std::string& name : strings_at(request, "passed")) exec.passed.insert(std::move(name));
   const Json* variables = find(request, "env");
   if (variables == nullptr) return;
   if (!variables->is_object()) refuse_field("env", "an object");

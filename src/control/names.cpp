@@ -1,5 +1,6 @@
 #include "cordon/control/names.hpp"
 
+#include <poll.h>
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -8,7 +9,8 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <map>
+#include <cstdio>
+#include <cstdlib>
 #include <set>
 #include <tuple>
 #include <utility>
@@ -149,10 +151,12 @@ void check_name(std::string_view name) {
 std::string name_for(std::string_view program) {
   constexpr std::size_t kMaxStart = 20;
   const std::string_view start = policy::name_of(program).substr(0, kMaxStart);
-  return std::string(is_name(start) ? start : "run") + '-' + std::to_string(::getpid());
+  char end[8];
+  std::snprintf(end, sizeof end, "-%05x", ::arc4random_uniform(1U << 20));
+  return std::string(is_name(start) ? start : "run") + end;
 }
 
-Listener::Listener(std::string name) : name_(std::move(name)) {
+Listener::Listener(std::string name, bool is_generated) : name_(std::move(name)) {
   constexpr int kTriesForLock = 10'000;
   check_name(name_);
   const std::string step = "name the sandbox " + name_;
@@ -185,7 +189,7 @@ Listener::Listener(std::string name) : name_(std::move(name)) {
   inode_ = status.st_ino;
   // A caller with other variables uses another directory. Both look after listening, so at most one
   // of two goes on.
-  if (any_directory([&](const state::Directory& other) {
+  if (!is_generated && any_directory([&](const state::Directory& other) {
         remove(other, name_ + kLog);
         return !sys::same_file(other.fd.get(), directory_.fd.get()) && is_in_use(other, name_);
       })) {
@@ -223,6 +227,8 @@ std::optional<Link> connect_to(const std::string& name) {
     return std::nullopt;
   }
   std::optional<Peer> server = trusted_peer(link.socket.get());
+  pollfd state{.fd = link.socket.get()};
+  if (!server && ::poll(&state, 1, 0) > 0) return std::nullopt;  // It has just died.
   if (!server) {
     throw sys::SetupError(step,
                           "what listens at " + link.path +

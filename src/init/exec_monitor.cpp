@@ -14,7 +14,8 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <utility>
+#include <cstring>
+#include <string_view>
 
 #include "cordon/sys/packet_fds.hpp"
 #include "exec_plan.hpp"
@@ -85,7 +86,9 @@ class ExecMonitor {
   }
 
   Failure start() {
-    ::prctl(PR_SET_NAME, "cordon-exec");
+    constexpr std::string_view kName = "cordon-exec";
+    ::prctl(PR_SET_NAME, kName.data());
+    if (std::strlen(program_invocation_name) == kName.size()) kName.copy(program_invocation_name, kName.size());
     if (!close_inits_fds() || !reset_signals() || ::setsid() < 0 ||
         ::prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) {
       return {"set up the command's monitor", errno};

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <atomic>
 #include <condition_variable>
 #include <thread>
 
@@ -120,8 +121,32 @@ class Limiter::State {
     if (thresholds.memory > 0 || thresholds.cpus > 0 || thresholds.pids > 0) {
       watchdog_.emplace(thresholds, std::move(proc), std::move(scratch));
     }
-    if (moves_late_)
-      mover_ = std::jthread([this](const std::stop_token& stop) { move_late(stop); });
+    as_watched_ = applied();
+    is_moving_ = moves_late_;
+    if (!moves_late_) return;
+    mover_ = std::jthread([this](const std::stop_token& stop) {
+      move_late(stop);
+      is_moving_ = false;
+    });
+  }
+
+  Kills kills() const {
+    Kills kills;
+    if (watchdog_) kills = {0, watchdog_->kills_for_memory(), watchdog_->kills_for_pids()};
+    if (!is_moving_ && cgroup_setup.cgroup()) {
+      kills.by_kernel = cgroup_setup.cgroup()->events("memory.events", "oom_kill");
+    }
+    return kills;
+  }
+
+  std::optional<std::string> kill_since(const Kills& before) const {
+    const Kills now = kills();
+    LimitsHit hit{.oom_kills = now.by_kernel - before.by_kernel,
+                  .watchdog = {.fatal_memory = now.for_memory - before.for_memory,
+                               .killed_for_pids = now.for_pids > before.for_pids}};
+    hit.at_own_limit = hit.oom_kills > 0 && cgroup_setup.cgroup()->events("memory.events", "oom") > 0;
+    const std::vector<std::string> lines = limits_hit_lines(as_watched_, hit);
+    return lines.empty() ? std::nullopt : std::optional(lines.front());
   }
 
   Usage finish(std::uint64_t leftovers) {
@@ -196,6 +221,8 @@ class Limiter::State {
   /// cordon's processes in the user namespace, which an rlimit counts too.
   std::uint64_t own_tasks_ = kInitTasks;
   std::optional<Watchdog> watchdog_;
+  AppliedLimits as_watched_;
+  std::atomic<bool> is_moving_ = false;
   std::jthread mover_;  ///< Last, so that it ends before what it uses.
 };
 
@@ -219,6 +246,10 @@ std::optional<std::string> Limiter::fallback_notice() const { return state_->fal
 void Limiter::watch(sys::Fd proc, sys::Fd scratch) {
   state_->watch(std::move(proc), std::move(scratch));
 }
+
+Kills Limiter::kills() const { return state_->kills(); }
+
+std::optional<std::string> Limiter::kill_since(const Kills& before) const { return state_->kill_since(before); }
 
 Usage Limiter::finish(std::uint64_t leftovers) { return state_->finish(leftovers); }
 

@@ -80,15 +80,16 @@ void Watchdog::sample_until_stopped() {
   for (Microseconds next = kShortestSleep; sleep_for(next);) {
     const Microseconds before = thread_cpu_time();
     const std::vector<ScannedProcess> processes = scan_processes(proc_.get());
+    const std::uint64_t kills = kills_for_memory_ + kills_for_pids_;
     next = thresholds_.enforce_pids ? kSleepBetweenCounts : kLongestSleep;
     if (thresholds_.memory > 0) next = std::min(next, check_memory(processes));
     if (thresholds_.pids > 0) check_pids();
-    if (findings_.fatal_memory > 0 || findings_.killed_for_pids) {
+    if (kills_for_memory_ + kills_for_pids_ > kills) {
       // Init is left to report the command's end, and to kill what was started since the scan.
+      // A sandbox without a first command goes on, and so must the watchdog.
       for (const ScannedProcess& process : processes) {
         if (process.pid != "1") signal(process.pid, SIGKILL);
       }
-      return;
     }
     next = std::max(next, (thread_cpu_time() - before) * kSleepPerWork);
     if (thresholds_.cpus > 0) check_cpus(processes);
@@ -105,14 +106,16 @@ Watchdog::Microseconds Watchdog::check_memory(const std::vector<ScannedProcess>&
                     Microseconds((thresholds_.memory - used) / kBytesPerMicrosecond));
   }
   findings_.fatal_memory = used;
+  ++kills_for_memory_;
   return kShortestSleep;
 }
 
 void Watchdog::check_pids() {
   const std::uint64_t tasks = count_tasks(proc_.get());
   if (thresholds_.enforce_pids) {
-    findings_.killed_for_pids =
-        tasks > thresholds_.pids && count_tasks(proc_.get()) > thresholds_.pids;
+    if (tasks <= thresholds_.pids || count_tasks(proc_.get()) <= thresholds_.pids) return;
+    findings_.killed_for_pids = true;
+    ++kills_for_pids_;
   } else if (tasks >= thresholds_.pids) {
     findings_.reached_pids = true;
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <cstdint>
@@ -36,6 +37,9 @@ class Watchdog {
   ~Watchdog() { stop(); }
 
   Findings stop();
+  /// How often it has killed the sandbox's processes, for any thread.
+  std::uint64_t kills_for_memory() const { return kills_for_memory_; }
+  std::uint64_t kills_for_pids() const { return kills_for_pids_; }
   /// An upper bound, for any thread.
   std::uint64_t memory_in_use() const;
 
@@ -57,6 +61,8 @@ class Watchdog {
   sys::Fd proc_;
   sys::Fd scratch_;
   Findings findings_;
+  std::atomic<std::uint64_t> kills_for_memory_ = 0;
+  std::atomic<std::uint64_t> kills_for_pids_ = 0;
 
   Clock::time_point cpu_checked_ = Clock::now();
   Microseconds cpu_used_{};

@@ -61,6 +61,7 @@ Command::Command(Service& service, const control::ExecRequest& request, sys::Fd 
       has_terminal_(request.has_terminal()),
       sends_master_(request.wants_master),
       start_ticks_(ticks_since_boot()),
+      kills_before_(service.box.limiter->kills()),
       streams_(service, request, std::move(input)) {
   prepare_monitor(request);
 }
@@ -277,11 +278,15 @@ Json Command::exit_message() const {
                   {"leftRunning", left}};
   if (by_signal) message["signal"] = WTERMSIG(status);
   const policy::Policy& policy = service_.request.policy;
+  const std::optional<std::string> limit =
+      code == 0 || timed_out_ ? std::nullopt : service_.box.limiter->kill_since(kills_before_);
   if (exec_error_) {
     message["error"] = why_not_executed(policy, program_, *exec_error_);
   } else if (by_signal && service_.is_ending()) {
     message["error"] = "the command was ended with its sandbox";
     message["sandboxEnded"] = true;
+  } else if (limit) {
+    message["error"] = *limit;
   } else if (!wait_status_ && !doomed_) {
     message["error"] = "the command was killed, since its parent process, cordon-exec, was";
   } else if (const auto line = seccomp_death(policy.seccomp, code, by_signal)) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "command.hpp"
+#include "cordon/config/added_variable.hpp"
 #include "requests.hpp"
 
 namespace cordon::supervisor {
@@ -50,6 +51,9 @@ io::Task<> take_input(Connection& client, std::shared_ptr<Command> command) {
 
 io::Task<> handle_exec(Service& service, Connection& client, const Json& request) {
   const control::ExecRequest exec = control::ExecRequest::from(request);
+  for (const auto& [name, value] : exec.variables) {
+    config::check_added_variable(service.request, name, value, exec.passed.contains(name));
+  }
   const std::shared_ptr<Command> command = Command::start(service, exec, client.take_descriptor());
   std::unique_ptr<Command, Release> until_answered(command.get());
   client.spawn(take_input(client, command));

@@ -33,15 +33,17 @@ std::string_view Log::from(std::uint64_t position) const {
 void Named::detach_streams() {
   null = sys::open_at(AT_FDCWD, "/dev/null", O_RDWR);
   if (!null) sys::fail("open /dev/null");
-  log_pipe = sys::make_pipe();
-  sys::set_nonblocking(log_pipe.read.get());
+  for (sys::Pipe* pipe : {&log_pipe, &own_lines}) {
+    *pipe = sys::make_pipe();
+    sys::set_nonblocking(pipe->read.get());
+  }
 }
 
 void Named::release_callers_fds(std::initializer_list<std::optional<int>> kept) const {
   // Close-on-exec, as for a stream that the caller closed.
   ::dup3(null.get(), STDIN_FILENO, O_CLOEXEC);
   ::dup3(null.get(), STDOUT_FILENO, O_CLOEXEC);
-  ::dup3(log_pipe.write.get(), STDERR_FILENO, O_CLOEXEC);
+  ::dup3(own_lines.write.get(), STDERR_FILENO, O_CLOEXEC);
   // Whoever waits for the end of a pipe that was inherited by chance would wait for the sandbox's.
   const auto entries = sys::list_directory("/proc/self/fd");
   if (!entries) return;
@@ -51,11 +53,18 @@ void Named::release_callers_fds(std::initializer_list<std::optional<int>> kept) 
   }
 }
 
-void Named::leave_log(const std::string& last_line) {
-  char buffer[4096];
-  for (ssize_t count = 0; (count = ::read(log_pipe.read.get(), buffer, sizeof buffer)) > 0;) {
-    log.add({buffer, static_cast<std::size_t>(count)});
+bool Named::fill_log() {
+  const std::uint64_t before = log.end();
+  for (const sys::Pipe* pipe : {&log_pipe, &own_lines}) {
+    char buffer[std::size_t{64} << 10];
+    const ssize_t count = ::read(pipe->read.get(), buffer, sizeof buffer);
+    if (count > 0) log.add({buffer, static_cast<std::size_t>(count)});
   }
+  return log.end() > before;
+}
+
+void Named::leave_log(const std::string& last_line) {
+  fill_log();
   log.add(sys::message_line(last_line) + '\n');
   listener.leave_log(log.from(log.begin()));
 }

@@ -2,7 +2,6 @@
 
 #include <malloc.h>
 #include <poll.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <utility>
@@ -42,8 +41,8 @@ Service::Service(asio::io_context& loop, const RunRequest& run, Sandbox& sandbox
   journal.detail("the sandbox's name is " + named.listener.name());
   if (named.on_ready) named.on_ready();
   if (named.is_detached()) {
-    log_pipe_.emplace(io, sys::duplicate(named.log_pipe.read.get()));
-    tasks.spawn(fill_log());
+    tasks.spawn(fill_log(sys::duplicate(named.log_pipe.read.get())));
+    tasks.spawn(fill_log(sys::duplicate(named.own_lines.read.get())));
   }
   ::malloc_trim(0);
 }
@@ -75,17 +74,11 @@ void Service::add_to_log(std::string_view bytes) {
   changed.notify();
 }
 
-bool Service::read_into_log() {
-  char buffer[control::kOutputFrameSize];
-  const ssize_t count = ::read(log_pipe_->fd(), buffer, sizeof buffer);
-  if (count > 0) add_to_log({buffer, static_cast<std::size_t>(count)});
-  return count > 0;
-}
-
-io::Task<> Service::fill_log() {
+io::Task<> Service::fill_log(sys::Fd pipe) {
+  io::Socket watched(io, std::move(pipe));
   for (bool open = true; open;) {
-    open = co_await log_pipe_->readable();
-    read_into_log();
+    open = co_await watched.readable();
+    if (named.fill_log()) changed.notify();
     co_await io::pause(kLogPause);
   }
 }
@@ -104,7 +97,7 @@ io::Task<> Service::stop_when_idle() {
 
 void Service::finish(std::function<void()> done) {
   const std::uint64_t enough = named.log.end() + Log::kKept;
-  while (log_pipe_ && named.log.end() < enough && read_into_log()) continue;
+  while (named.is_detached() && named.log.end() < enough && named.fill_log()) continue;
   has_ended = true;
   changed.notify();
   tasks.spawn(see_clients_out(std::move(done)));

@@ -5,7 +5,6 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <optional>
 #include <string_view>
 
 #include "cordon/control/server.hpp"
@@ -61,13 +60,11 @@ class Service {
   io::Tasks tasks;
 
  private:
-  io::Task<> fill_log();
-  bool read_into_log();
+  io::Task<> fill_log(sys::Fd pipe);
   io::Task<> stop_when_idle();
   io::Task<> see_clients_out(std::function<void()> done);
 
   io::Clock::time_point idle_since_ = io::Clock::now();
-  std::optional<io::Socket> log_pipe_;
   control::Server server_;
 };
 

@@ -104,5 +104,13 @@ TEST_P(Completions, OfferValuesAndThenTheWrappedCommand) {
   EXPECT_FALSE(offered("cordon run -- true --allo").contains("--allow"));
 }
 
+TEST_P(Completions, OfferTheNamesOfSandboxes) {
+  ASSERT_EQ(cordon({"start", "work", "--net", "none"}).status, 0);
+  EXPECT_EQ(offered("cordon stop "), Words({"work"}));
+  EXPECT_EQ(offered("cordon exec w"), Words({"work"}));
+  EXPECT_TRUE(offered("cordon exec work --time").contains("--timeout"));
+  EXPECT_TRUE(offered("cordon exec work -- printen").contains("printenv"));
+}
+
 }  // namespace
 }  // namespace cordon::lab

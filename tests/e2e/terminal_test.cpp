@@ -82,6 +82,49 @@ TEST_P(Terminal, BashHasJobControlInside) {
   EXPECT_TRUE(answers("echo status $?\n", "status 5"));
 }
 
+TEST_P(Terminal, AnExecHasATerminalOfItsOwn) {
+  ASSERT_EQ(cordon({"start", "work"}).status, 0);
+  ASSERT_TRUE(answers("cordon exec work -e 'PS1=in''ner> ' bash --norc\n", "inner> "));
+  ASSERT_TRUE(answers("echo $TERM-$((6*7)); stty size\n", "xterm-42\r\n24 200"));
+  const winsize size{.ws_row = 31, .ws_col = 111};
+  ::ioctl(master_, TIOCSWINSZ, &size);
+  ASSERT_TRUE(answers("until stty size | grep ^31; do :; done\n", "31 111"));
+  ASSERT_TRUE(answers("sh -c 'echo $((6*7)) >/dev/tty; exec cat'\n", "42\r\n"));
+  ASSERT_TRUE(answers("\x1a", "Stopped"));
+  ASSERT_TRUE(answers("fg\n", "exec cat"));
+  ASSERT_TRUE(answers("again\n", "again\r\nagain\r\n"));
+  ASSERT_TRUE(answers("\x03", "inner> "));
+  ASSERT_TRUE(answers("exit 5\n", "outer> "));
+  EXPECT_TRUE(answers("echo status $?\n", "status 5"));
+}
+
+TEST_P(Terminal, AnExecCanBeSuspendedAndWorksInAPipeline) {
+  ASSERT_EQ(cordon({"start", "work"}).status, 0);
+  write_file("note.txt", "first line\n");
+  ASSERT_TRUE(answers("cordon exec work vim -u NONE -n note.txt\n", "first line"));
+  ASSERT_TRUE(answers("\x1a", "Stopped"));
+  ASSERT_TRUE(sees("outer> "));
+  ASSERT_TRUE(answers("fg\n", "first line"));
+  ASSERT_TRUE(answers("A edited\x1b:wq\n", "outer> "));
+  EXPECT_EQ(read_file("note.txt"), "first line edited\n");
+
+  ASSERT_TRUE(answers("cordon exec work sh -c 'echo ask$((1+1)) >&2; read a; echo $a' | tr a-z A-Z\n", "ask2"));
+  ASSERT_TRUE(answers("reply\n", "REPLY"));
+  ASSERT_TRUE(answers("cordon exec work sh -c 'echo $((6*7)); exec sleep 600'\n", "42\r\n"));
+  ASSERT_TRUE(answers("\x03", "outer> "));
+  EXPECT_TRUE(answers("echo status $?\n", "status 130"));
+}
+
+TEST_P(Terminal, ARunGetsANameByItself) {
+  ASSERT_TRUE(answers("cordon run sh -c 'echo mine >/tmp/a; echo $((6*7)); read a'\n", "42\r\n"));
+  const std::vector<std::string> names = lines_of(cordon({"ps", "--names"}).out);
+  ASSERT_EQ(names.size(), 1U);
+  EXPECT_TRUE(names[0].starts_with("sh-")) << names[0];
+  EXPECT_EQ(cordon({"exec", names[0], "cat", "/tmp/a"}).out, "mine\n");
+  ASSERT_TRUE(answers("\n", "outer> "));
+  EXPECT_EQ(cordon({"ps", "--names"}).out, "");
+}
+
 TEST_P(Terminal, RefusalsWaitWhileAFullScreenProgramRuns) {
   write_file("screen.sh",
              "stty -icanon; curl -s http://b.test/; until [ -s /run/cordon/blocked ]; do :; done\n"

@@ -38,7 +38,9 @@ class ResolvedPolicy {
   const policy::Defaults defaults;
   /// What opened the files that the policy was read from.
   const std::shared_ptr<hostfs::HostFiles> files;
-  /// Both hold to the ceilings as they were read for this policy.
+  /// As they were read for this policy.
+  const std::shared_ptr<const std::vector<Ceiling>> ceilings;
+  /// Both hold to those.
   const policy::RuleChecker ceiling_against_live_rule;
   const policy::HintChecker ceiling_against;
   /// A line that offers --repo, for a person or after a failure. Empty if that wouldn't help.
@@ -50,11 +52,12 @@ class ResolvedPolicy {
   friend ResolvedPolicy resolve(const Layers&, const std::vector<Ceiling>&, const Surroundings&,
                                 const CiLayer&);
 
-  ResolvedPolicy(policy::Policy checked, const Surroundings& here, policy::RuleChecker rules,
+  ResolvedPolicy(policy::Policy checked, const Surroundings& here, std::shared_ptr<const std::vector<Ceiling>> bounds, policy::RuleChecker rules,
                  policy::HintChecker hints, std::string repo, bool range_is_given)
       : policy(std::move(checked)),
         defaults(here.defaults),
         files(here.files),
+        ceilings(std::move(bounds)),
         ceiling_against_live_rule(std::move(rules)),
         ceiling_against(std::move(hints)),
         repo_hint(std::move(repo)),

@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -27,7 +28,7 @@ struct ExecRequest {
   bool is_file_call = false;
   policy::Environment variables;
   /// Those of `variables` whose values come from the client's own environment.
-  std::vector<std::string> passed;
+  std::set<std::string> passed;
   std::string directory;
   std::chrono::milliseconds timeout{};
   std::array<Stream, 3> streams = {Stream::kNull, Stream::kPipe, Stream::kPipe};

@@ -17,15 +17,15 @@ namespace cordon::control {
 /// Throws policy::Invalid unless `name` can be a sandbox's.
 void check_name(std::string_view name);
 
-/// A name that no other sandbox has, for this process's run of `program`.
+/// A name for a run of `program`, with a random end.
 std::string name_for(std::string_view program);
 
 /// A sandbox's hold on its name.
 class Listener {
  public:
   /// Clients can connect from here on, and wait for the server. Throws SetupError, as for a name
-  /// in use.
-  explicit Listener(std::string name);
+  /// in use. One from name_for() isn't looked for in the other runtime directories.
+  Listener(std::string name, bool is_generated);
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;
   ~Listener();

@@ -36,6 +36,13 @@ struct Usage {
   std::vector<std::string> notes;
 };
 
+/// How often a limit has killed so far.
+struct Kills {
+  std::uint64_t by_kernel = 0;
+  std::uint64_t for_memory = 0;  ///< By the watchdog.
+  std::uint64_t for_pids = 0;    ///< Likewise.
+};
+
 /// The limits on memory, CPU and processes of one run. The supervisor calls these in order, and no
 /// thread exists before `watch`.
 class Limiter {
@@ -62,6 +69,10 @@ class Limiter {
   /// The command runs. Takes the sandbox's procfs and tmpfs, and starts the watchdog if one is due.
   /// Default limits that need systemd get their cgroup from here on, beside the command.
   void watch(sys::Fd proc, sys::Fd scratch);
+  /// Between watch() and finish().
+  Kills kills() const;
+  /// Names the limit, if one has killed since `before`.
+  std::optional<std::string> kill_since(const Kills& before) const;
   /// Init has been reaped. `leftovers` processes had outlived the command.
   Usage finish(std::uint64_t leftovers);
   /// Not between watch() and finish(), when it may be changing.

@@ -35,7 +35,7 @@ class Log {
 /// What a run with a name has besides. It lasts until the report has been written.
 struct Named {
   /// Throws as control::Listener does.
-  explicit Named(std::string name) : listener(std::move(name)) {}
+  explicit Named(std::string name, bool is_generated = false) : listener(std::move(name), is_generated) {}
 
   /// For `cordon start`: the command gets no input, and its output goes to the log.
   void detach_streams();
@@ -43,6 +43,8 @@ struct Named {
   /// Once such a sandbox is ready: lets go of the caller's descriptors but `kept`. From here on
   /// cordon's own lines go to the log too.
   void release_callers_fds(std::initializer_list<std::optional<int>> kept) const;
+  /// Moves what those pipes hold to the log. False if that was nothing.
+  bool fill_log();
   /// Keeps the log for `cordon logs`, with a last line of cordon's.
   void leave_log(const std::string& last_line);
 
@@ -53,6 +55,8 @@ struct Named {
   bool was_stopped = false;  ///< By a request.
   Log log;
   sys::Pipe log_pipe;
+  /// The supervisor reads both, so it must not write to one that the command can fill.
+  sys::Pipe own_lines;
   sys::Fd null;
 };
 
