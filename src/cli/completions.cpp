@@ -32,10 +32,14 @@ struct Choices {
     }
     return choices;
   }
-  static Choices of(const Flag& flag) { return of(flag.value, flag.name == "--profile" ? kListProfiles : ""); }
+  static Choices of(const Flag& flag) {
+    return of(flag.value, flag.name == "--profile" ? kListProfiles : "");
+  }
   static Choices of(const Command& command) {
     const bool takes_sandbox = std::ranges::count(kTakeSandboxes, command.name) > 0;
-    return of(command.operands, takes_sandbox ? kListSandboxes : command.name == "profiles" ? kListProfiles : "");
+    return of(command.operands, takes_sandbox                ? kListSandboxes
+                                : command.name == "profiles" ? kListProfiles
+                                                             : "");
   }
 
   std::string words;
@@ -101,7 +105,8 @@ std::string bash_script() {
       }
     }
     tables += "    " + name + ") flags='" + flags + "' valued=' " + valued +
-              "' wraps=" + (command.wraps_command ? "1" : "") + " own=" + std::to_string(command.operands_before_command) + " ;;\n";
+              "' wraps=" + (command.wraps_command ? "1" : "") +
+              " own=" + std::to_string(command.operands_before_command) + " ;;\n";
     values += "    '" + name + " ') _cordon_offer " + bash_choices(Choices::of(command)) + " ;;\n";
   }
   return R"sh(# bash completion for cordon

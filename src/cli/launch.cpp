@@ -174,7 +174,8 @@ int run(const Arguments& arguments) {
     const bool is_needed = name || request.policy.network.ask;
     if (!is_needed && !has_terminal()) return;
     try {
-      request.named = &named.emplace(name.value_or(control::name_for(request.command.front())), !name);
+      request.named =
+          &named.emplace(name.value_or(control::name_for(request.command.front())), !name);
     } catch (const sys::SetupError& error) {
       if (is_needed) throw;
       if (request.verbosity != supervisor::Verbosity::kQuiet) sys::say(error.what());

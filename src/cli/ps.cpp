@@ -78,7 +78,8 @@ Command ps_command() {
       .name = "ps",
       .summary = "List your named sandboxes",
       .examples = "cordon ps\ncordon ps --json | jq -r '.[].name'\n",
-      .flags = {{"--json", "", "", "Print JSON", ""}, {"--names", "", "", "Print only the names", ""}},
+      .flags = {{"--json", "", "", "Print JSON", ""},
+                {"--names", "", "", "Print only the names", ""}},
       .main = ps,
   };
 }

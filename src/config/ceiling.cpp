@@ -108,7 +108,8 @@ void check_added_variable(const ResolvedPolicy& sandbox, const std::string& name
     if (fixed != grants.set.end()) {
       if (fixed->second.value != value) why = "it sets that variable itself";
     } else if (!passes(grants, name)) {
-      if (is_passed && !policy::always_passes(sandbox.defaults, name)) why = "it doesn't pass that variable";
+      if (is_passed && !policy::always_passes(sandbox.defaults, name))
+        why = "it doesn't pass that variable";
       if (steers_programs(grants, name)) why = "it limits the programs that may run";
     }
     if (why == nullptr) continue;

@@ -173,15 +173,20 @@ ResolvedPolicy resolve(const Layers& layers, const std::vector<Ceiling>& ceiling
   std::string repo_hint = request.repo ? "" : offer_repository(policy, ceilings, surroundings);
   const auto kept = std::make_shared<const std::vector<Ceiling>>(ceilings);
   const auto against_rule = [kept](const policy::Rule& rule) {
-        const Ceiling* ceiling = ceiling_against_rule(rule, *kept);
-        return ceiling == nullptr ? "" : ceiling->name;
-      };
+    const Ceiling* ceiling = ceiling_against_rule(rule, *kept);
+    return ceiling == nullptr ? "" : ceiling->name;
+  };
   const auto against_hint = [against_rule](const policy::Destination& to, policy::Reason reason) {
     const std::optional<policy::Rule> rule = policy::allowing_rule(to, reason);
     return rule ? against_rule(*rule) : "";
   };
-  return {std::move(policy), surroundings, kept, against_rule,
-          against_hint,      std::move(repo_hint), request.synthetic_range.has_value()};
+  return {std::move(policy),
+          surroundings,
+          kept,
+          against_rule,
+          against_hint,
+          std::move(repo_hint),
+          request.synthetic_range.has_value()};
 }
 
 std::string workspace_of(const Layers& layers, const Surroundings& surroundings) {

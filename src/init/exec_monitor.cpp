@@ -88,7 +88,8 @@ class ExecMonitor {
   Failure start() {
     constexpr std::string_view kName = "cordon-exec";
     ::prctl(PR_SET_NAME, kName.data());
-    if (std::strlen(program_invocation_name) == kName.size()) kName.copy(program_invocation_name, kName.size());
+    if (std::strlen(program_invocation_name) == kName.size())
+      kName.copy(program_invocation_name, kName.size());
     if (!close_inits_fds() || !reset_signals() || ::setsid() < 0 ||
         ::prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) {
       return {"set up the command's monitor", errno};

@@ -144,7 +144,8 @@ class Limiter::State {
     LimitsHit hit{.oom_kills = now.by_kernel - before.by_kernel,
                   .watchdog = {.fatal_memory = now.for_memory - before.for_memory,
                                .killed_for_pids = now.for_pids > before.for_pids}};
-    hit.at_own_limit = hit.oom_kills > 0 && cgroup_setup.cgroup()->events("memory.events", "oom") > 0;
+    hit.at_own_limit =
+        hit.oom_kills > 0 && cgroup_setup.cgroup()->events("memory.events", "oom") > 0;
     const std::vector<std::string> lines = limits_hit_lines(as_watched_, hit);
     return lines.empty() ? std::nullopt : std::optional(lines.front());
   }
@@ -249,7 +250,9 @@ void Limiter::watch(sys::Fd proc, sys::Fd scratch) {
 
 Kills Limiter::kills() const { return state_->kills(); }
 
-std::optional<std::string> Limiter::kill_since(const Kills& before) const { return state_->kill_since(before); }
+std::optional<std::string> Limiter::kill_since(const Kills& before) const {
+  return state_->kill_since(before);
+}
 
 Usage Limiter::finish(std::uint64_t leftovers) { return state_->finish(leftovers); }
 

@@ -108,7 +108,8 @@ TEST_P(Terminal, AnExecCanBeSuspendedAndWorksInAPipeline) {
   ASSERT_TRUE(answers("A edited\x1b:wq\n", "outer> "));
   EXPECT_EQ(read_file("note.txt"), "first line edited\n");
 
-  ASSERT_TRUE(answers("cordon exec work sh -c 'echo ask$((1+1)) >&2; read a; echo $a' | tr a-z A-Z\n", "ask2"));
+  ASSERT_TRUE(answers(
+      "cordon exec work sh -c 'echo ask$((1+1)) >&2; read a; echo $a' | tr a-z A-Z\n", "ask2"));
   ASSERT_TRUE(answers("reply\n", "REPLY"));
   ASSERT_TRUE(answers("cordon exec work sh -c 'echo $((6*7)); exec sleep 600'\n", "42\r\n"));
   ASSERT_TRUE(answers("\x03", "outer> "));

@@ -52,7 +52,8 @@ class ResolvedPolicy {
   friend ResolvedPolicy resolve(const Layers&, const std::vector<Ceiling>&, const Surroundings&,
                                 const CiLayer&);
 
-  ResolvedPolicy(policy::Policy checked, const Surroundings& here, std::shared_ptr<const std::vector<Ceiling>> bounds, policy::RuleChecker rules,
+  ResolvedPolicy(policy::Policy checked, const Surroundings& here,
+                 std::shared_ptr<const std::vector<Ceiling>> bounds, policy::RuleChecker rules,
                  policy::HintChecker hints, std::string repo, bool range_is_given)
       : policy(std::move(checked)),
         defaults(here.defaults),

@@ -35,7 +35,8 @@ class Log {
 /// What a run with a name has besides. It lasts until the report has been written.
 struct Named {
   /// Throws as control::Listener does.
-  explicit Named(std::string name, bool is_generated = false) : listener(std::move(name), is_generated) {}
+  explicit Named(std::string name, bool is_generated = false)
+      : listener(std::move(name), is_generated) {}
 
   /// For `cordon start`: the command gets no input, and its output goes to the log.
   void detach_streams();
