@@ -1,6 +1,6 @@
 // `cordon-sandbox/openai-agents`: a sandbox client for the npm package @openai/agents.
 
-import { realpath } from 'node:fs/promises';
+import { realpathSync } from 'node:fs';
 
 import {
   cloneManifest,
@@ -30,10 +30,10 @@ export type CordonSandboxClientOptions = { [Key in keyof Options]: Options[Key] 
 /** Stands in for the default root, `/workspace`, which a sandbox has no right to make. */
 const PRIVATE_ROOT = '/tmp/workspace';
 
-async function rootOf({ root }: Manifest, cwd?: string): Promise<string> {
-  const isDefault = root === new Manifest().root;
-  if (!isDefault) return root;
-  return cwd === undefined ? PRIVATE_ROOT : realpath(cwd);
+function withRoot(manifest: Manifest, cwd?: string): Manifest {
+  if (manifest.root !== new Manifest().root) return cloneManifest(manifest);
+  const root = cwd === undefined ? PRIVATE_ROOT : realpathSync(cwd);
+  return Object.assign(cloneManifest(manifest), { root });
 }
 
 /** Gives each session a sandbox. Without `cwd`, its workspace is private and ends with it. */
@@ -53,9 +53,7 @@ export class CordonSandboxClient implements SandboxClient<CordonSandboxClientOpt
     if (given.snapshot && given.snapshot.type !== 'noop') {
       throw unsupported('snapshots', 'use cwd, or persistWorkspace()');
     }
-    const manifest = Object.assign(cloneManifest(given.manifest), {
-      root: await rootOf(given.manifest, options.cwd),
-    });
+    const manifest = withRoot(given.manifest, options.cwd);
     const environment = await manifest.resolveEnvironment();
     const granted = (readOnly: boolean): string[] =>
       manifest.extraPathGrants.filter((it) => it.readOnly === readOnly).map(({ path }) => path);
@@ -78,7 +76,14 @@ export class CordonSandboxClient implements SandboxClient<CordonSandboxClientOpt
     return new CordonSandboxSession(sandbox, state, defaultShell);
   }
 
-  /** With this, a run that waits for an approval keeps its sandbox. */
+  /** With this and the next, a run that waits for an approval keeps its sandbox. */
+  resolveTrustedManifestForResume(
+    manifest: Manifest,
+    options?: CordonSandboxClientOptions,
+  ): Manifest {
+    return withRoot(manifest, { ...this.options, ...options }.cwd);
+  }
+
   serializeSessionState(state: SandboxSessionState): Promise<Record<string, unknown>> {
     return Promise.resolve({ sandboxName: state.sandboxName });
   }

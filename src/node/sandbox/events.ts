@@ -58,7 +58,11 @@ export function answerQuestions(address: Address, onAsk: OnAsk): Promise<Connect
     try {
       await address.ask({ request: 'answer', id, allow });
     } catch (error) {
-      if (allow) process.emitWarning(`cannot allow ${String(host)}: ${String(error)}`);
+      if (allow) {
+        process.emitWarning(`cannot allow ${String(host)}: ${String(error)}`);
+        // Otherwise the command would wait out the question's time.
+        await address.ask({ request: 'answer', id, allow: false }).catch(() => undefined);
+      }
     }
     deciding.delete(id);
   };

@@ -42,6 +42,9 @@ async def answer_questions(address: Address, on_ask: OnAsk) -> Connection:
         except SandboxError as error:
             if allow:
                 _log.warning("cannot allow %s: %s", question.host, error)
+                # Otherwise the command would wait out the question's time.
+                with contextlib.suppress(SandboxError):
+                    await address.ask({"request": "answer", "id": event["id"], "allow": False})
         deciding.discard(event["id"])
 
     async def serve() -> None:
