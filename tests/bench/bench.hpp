@@ -36,7 +36,9 @@ struct Row {
   std::vector<Contender> (*prepare)(Stage&) = nullptr;
 };
 
+/// All of them, those of the functions below included.
 std::vector<Row> rows();
+std::vector<Row> sdk_rows();
 
 struct Figure {
   std::string name;

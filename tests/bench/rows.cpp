@@ -247,7 +247,7 @@ Contenders many_files(Stage& stage) {
 }  // namespace
 
 std::vector<Row> rows() {
-  return {
+  std::vector<Row> all = {
       {"launch-none", "Launch, no network", "ms", 400, launch_offline},
       {"launch-allow", "Launch, one allowed host", "ms", 400, launch_online},
       {"launch-exec", "Launch, one allowed program", "ms", 100, launch_listed},
@@ -261,6 +261,10 @@ std::vector<Row> rows() {
       {"scale-connections", "16 KiB through each connection", "ms", 15, many_connections},
       {"scale-files", "Launch in a git workspace", "ms", 101, many_files},
   };
+  for (const auto more : {sdk_rows}) {
+    for (const Row& row : more()) all.push_back(row);
+  }
+  return all;
 }
 
 }  // namespace cordon::lab
