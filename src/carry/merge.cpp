@@ -80,7 +80,8 @@ std::optional<std::string> merge_edits(std::string_view base, std::string_view e
   const std::optional<File> outside = parse(current);
   if (!before || !inside || !outside) return std::nullopt;
   const auto takes_edit = [&](const Key& key) {
-    return outside->values_of(key) == before->values_of(key) &&
+    const auto& now = outside->values_of(key);
+    return (now.empty() || now == before->values_of(key)) &&
            inside->values_of(key) != before->values_of(key);
   };
 

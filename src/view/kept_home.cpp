@@ -62,12 +62,13 @@ class Record {
   std::string saved_;
 };
 
-/// The caller's settings were `before` when they were last carried into the home.
-void update_settings(HomeFiles& home, const std::string& path, const std::string& before,
+/// The caller's settings were `before` when they were last carried into the home. Returns false if
+/// they are gone now, but can't be taken out of a file that the command has edited.
+bool update_settings(HomeFiles& home, const std::string& path, const std::string& before,
                      const std::string& now) {
   const std::optional<std::string> found = home.read(path);
   const bool is_edited = found && !found->empty() && *found != before;
-  if (found == now || (is_edited && before == now)) return;
+  if (found == now || (is_edited && before == now)) return true;
   const std::optional<std::string> merged =
       is_edited ? carry::merge_edits(before, *found, now) : now;
   if (merged && !merged->empty()) {
@@ -77,6 +78,7 @@ void update_settings(HomeFiles& home, const std::string& path, const std::string
   } else if (!now.empty()) {
     home.write(path, now, true);
   }
+  return merged || !now.empty();
 }
 
 }  // namespace
@@ -160,9 +162,7 @@ void KeptHome::prepare(View& view, GeneratedFiles& files) const {
     // What this run has no use for, one that is still running may have.
     if (alone && is_whole_) {
       std::erase_if(carried.entries, [&](const auto& entry) {
-        if (settings.contains(entry.first)) return false;
-        update_settings(home, entry.first, entry.second, "");
-        return true;
+        return !settings.contains(entry.first) && update_settings(home, entry.first, entry.second, "");
       });
       std::map<std::string, std::string> needed;
       for (const auto& [path, nothing] : std::views::reverse(made.entries)) {

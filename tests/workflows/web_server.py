@@ -90,9 +90,13 @@ class Server(ThreadingHTTPServer):
         """Clients hang up at any point. One that needed the answer says so itself."""
 
 
-if __name__ == "__main__":
+def serve_forever(handler: type[Handler]) -> None:
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain("server.pem", "server.key")
-    server = Server(("", 443), Handler)
+    server = Server(("", 443), handler)
     server.socket = tls.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
     server.serve_forever()
+
+
+if __name__ == "__main__":
+    serve_forever(Handler)
