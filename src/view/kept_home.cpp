@@ -162,7 +162,8 @@ void KeptHome::prepare(View& view, GeneratedFiles& files) const {
     // What this run has no use for, one that is still running may have.
     if (alone && is_whole_) {
       std::erase_if(carried.entries, [&](const auto& entry) {
-        return !settings.contains(entry.first) && update_settings(home, entry.first, entry.second, "");
+        return !settings.contains(entry.first) &&
+               update_settings(home, entry.first, entry.second, "");
       });
       std::map<std::string, std::string> needed;
       for (const auto& [path, nothing] : std::views::reverse(made.entries)) {

@@ -24,7 +24,8 @@ class Homes : public EachCaller {
 
   /// Runs `script` once a line arrives on its input.
   Process waiting(const Args& flags, const std::string& script) {
-    Process process = spawn_sandboxed(flags, "echo ready; read go; " + script, {.keep_stdin = true});
+    Process process =
+        spawn_sandboxed(flags, "echo ready; read go; " + script, {.keep_stdin = true});
     EXPECT_TRUE(process.wait_for_out("ready\n")) << process.err();
     return process;
   }
@@ -80,7 +81,8 @@ TEST_P(Homes, AreSharedAtOnceAndNotRemovedWhileInUse) {
                                   {.env = options.env, .cwd = options.cwd, .keep_stdin = true});
   ASSERT_TRUE(first.wait_for_out("ready\n")) << first.err();
   std::vector<Process> others;
-  for (int i = 0; i < 6; ++i) others.push_back(spawn_sandboxed({"--home", "a"}, "echo x >>~/.note"));
+  for (int i = 0; i < 6; ++i)
+    others.push_back(spawn_sandboxed({"--home", "a"}, "echo x >>~/.note"));
   for (Process& other : others) EXPECT_EQ(other.wait().status, 0) << other.err();
 
   expect_refusal(cordon({"homes", "rm", "a"}), "a sandbox is using it");
@@ -107,21 +109,24 @@ TEST_P(Homes, AreAbsentUnderEveryGrant) {
     EXPECT_EQ(sandboxed(flags, search).out, "searched\n") << flags.at(0) << ' ' << flags.at(1);
   }
   // The usual place stays hidden from a run that keeps its own state elsewhere.
-  EXPECT_EQ(quietly({"--ro", "/"}, search, {.env = {{"XDG_STATE_HOME", make_dir(scratch() + "/x")}}}),
-            "searched\n");
+  EXPECT_EQ(
+      quietly({"--ro", "/"}, search, {.env = {{"XDG_STATE_HOME", make_dir(scratch() + "/x")}}}),
+      "searched\n");
   for (const char* flag : {"--rw", "--ro", "--discard", "-C"}) {
     for (const std::string& path : {state(), state() + "/homes", files})
       expect_refusal(sandboxed({flag, path}, search), "no sandbox may see it");
   }
   must("ln -s " + files + "/.login ~/planted");
-  expect_refusal(sandboxed({"--rw", home(), "--env-file", home() + "/planted"}, "true"), "is a link");
+  expect_refusal(sandboxed({"--rw", home(), "--env-file", home() + "/planted"}, "true"),
+                 "is a link");
 }
 
 TEST_P(Homes, AreAbsentFromASandboxThatStartedFirst) {
   const std::string script =
       "cd; for d in .local .local/state .local/state/cordon; do\n"
       "  python3 -c \"import os; os.rename('$d', '$d.moved')\" 2>/dev/null && echo moved $d\n"
-      "done; mkdir .local/state/cordon/homes; grep -rs s3cret .; touch .local/state/other && echo ok";
+      "done; mkdir .local/state/cordon/homes; grep -rs s3cret .; touch .local/state/other && echo "
+      "ok";
   Process writer = waiting({"--rw", home()}, script);
   Process reader = waiting({"--ro", home()}, "grep -rs s3cret ~; echo searched");
   in_a("echo s3cret > ~/.login");
@@ -159,10 +164,10 @@ TEST_P(Homes, WhatACommandPlantsRedirectsNothingAndStopsNoLaunch) {
         std::string("truncate -s 1G $f"), std::string("ln -s $f $f")}) {
     in_a("cd; chmod -R u+rwX .; rm -rf " + names + "; for f in " + names + "; do " + plant +
          "; done; chmod 0 .");
-    const Result next = sandboxed(
-        {"--home", "a"},
-        "tool; git config user.name; cat ~/.npmrc; grep -c hashes ~/.config/pip/pip.conf; touch made",
-        options);
+    const Result next = sandboxed({"--home", "a"},
+                                  "tool; git config user.name; cat ~/.npmrc; grep -c hashes "
+                                  "~/.config/pip/pip.conf; touch made",
+                                  options);
     EXPECT_EQ(next.out, "the tool\nMe\nignore-scripts=true\n1\n") << plant << next;
     EXPECT_CONTAINS(next.err, "~/.npmrc in the home a was in the way");
     must("rm made", options);
@@ -177,9 +182,10 @@ TEST_P(Homes, WhatOneRunWasShownLeavesNothingBehind) {
   write_file(home() + "/npmrc", "//r.test/:_authToken=s3cret\n");
   Options shared = options;
   shared.env["NPM_CONFIG_USERCONFIG"] = home() + "/npmrc";
-  EXPECT_CONTAINS(quietly({"--home", "a", "--ro", home() + "/.tool.conf", "--ro", home() + "/npmrc"},
-                          "tool; cat ~/.tool.conf ~/.npmrc", shared),
-                  "the tool\nmine\n//r.test/:_authToken=s3cret\n");
+  EXPECT_CONTAINS(
+      quietly({"--home", "a", "--ro", home() + "/.tool.conf", "--ro", home() + "/npmrc"},
+              "tool; cat ~/.tool.conf ~/.npmrc", shared),
+      "the tool\nmine\n//r.test/:_authToken=s3cret\n");
   EXPECT_EQ(sh("grep -r s3cret " + state()).status, 1);
   EXPECT_EQ(in_a("ls -A ~"), ".gitconfig\n");
 
@@ -192,9 +198,11 @@ TEST_P(Homes, SettingsStayCurrentAndKeepTheCommandsEdits) {
   write_file(home() + "/.npmrc", "fund=false\nregistry=https://old.test/\n");
   write_file(home() + "/.yarnrc.yml", "enableScripts: false\n");
   must("git config --global user.name Old; git config --global core.editor vi");
-  in_a("export npm_config_update_notifier=false; git config --global user.email in@a.test; git config --global user.name Inside;"
-       "git config --global alias.s status; npm config set //r.test/:_authToken login;"
-       "npm config set fund true; echo 'nodeLinker: pnp' >> ~/.yarnrc.yml");
+  in_a(
+      "export npm_config_update_notifier=false; git config --global user.email in@a.test; git "
+      "config --global user.name Inside;"
+      "git config --global alias.s status; npm config set //r.test/:_authToken login;"
+      "npm config set fund true; echo 'nodeLinker: pnp' >> ~/.yarnrc.yml");
   const std::string show =
       "for key in user.name user.email core.editor alias.s; do git config --global $key || echo -;"
       "done; sort ~/.npmrc; grep : ~/.yarnrc.yml";
@@ -236,10 +244,10 @@ TEST_P(Homes, AGrantOfYourOwnHomeShowsAllButItsDotFiles) {
 TEST_P(Homes, ProtectionsHoldInAWorkspaceBeneathOne) {
   const Options options = with_tool_and_project();
   must("git init -q; echo s3cret > .env", options);
-  const Result result = sandboxed(
-      {"--home", "a", "--hide", ".env"},
-      "cat .env; touch .git/hooks/pre-commit; git config user.name X; cp /bin/true ~/.t; ~/.t && echo ran",
-      options);
+  const Result result = sandboxed({"--home", "a", "--hide", ".env"},
+                                  "cat .env; touch .git/hooks/pre-commit; git config user.name X; "
+                                  "cp /bin/true ~/.t; ~/.t && echo ran",
+                                  options);
   EXPECT_EQ(result.out, "ran\n") << result;
   EXPECT_FALSE(exists(options.cwd + "/.git/hooks/pre-commit"));
   EXPECT_EQ(sandboxed({"--home", "a", "--exec", "sh"}, "~/.t").status, 126);
@@ -290,9 +298,10 @@ TEST_P(Homes, AJobKeepsItsCachesAndNothingElse) {
 TEST_P(Homes, KeepTheCachesOfAToolThatLivesElsewhere) {
   write_file(scratch() + "/cargo/bin/tool", "#!/bin/sh\necho the tool\n", 0755);
   const Args flags = {"--home", "a", "-e", "GOCACHE"};
-  const Options options = {.env = {{"CARGO_HOME", scratch() + "/cargo"},
-                                   {"GOCACHE", "/var/none"},
-                                   {"PATH", scratch() + "/cargo/bin:" + lines_of(must("echo $PATH")).at(0)}}};
+  const Options options = {
+      .env = {{"CARGO_HOME", scratch() + "/cargo"},
+              {"GOCACHE", "/var/none"},
+              {"PATH", scratch() + "/cargo/bin:" + lines_of(must("echo $PATH")).at(0)}}};
   quietly(flags, "mkdir -p $GOCACHE; echo go > $GOCACHE/n; echo cargo > $CARGO_HOME/n", options);
   EXPECT_EQ(quietly(flags, "tool; cat $GOCACHE/n $CARGO_HOME/n", options), "the tool\ngo\ncargo\n");
   EXPECT_FALSE(exists(scratch() + "/cargo/n"));
@@ -342,7 +351,8 @@ TEST_P(Homes, DiscardGivesAWarmCacheThatCannotBePoisoned) {
   expect_refusal(sandboxed({"--discard", "missing"}, "true"), "No such file");
   expect_refusal(sandboxed({"--discard", "/"}, "true"), "has a HOME of its own");
 
-  const Args under = {"--ceiling", write_file("c.json", R"({"filesystem": {"discard": ["~/.npm"]}})")};
+  const Args under = {"--ceiling",
+                      write_file("c.json", R"({"filesystem": {"discard": ["~/.npm"]}})")};
   quietly(under + Args{"--discard", "~/.npm"}, "true");
   expect_refusal(sandboxed(under + Args{"--rw", "~/.npm"}, "true"), "is more than");
   expect_refusal(sandboxed(under + Args{"--discard", file}, "true"), "is more than");

@@ -22,7 +22,7 @@ fuzz_targets(upstream upstream proxy tunnel forward)
 fuzz_targets(kernel limits procfs)
 fuzz_targets(config config profile settings)
 fuzz_targets(workspace config git_config runner)
-fuzz_targets(carry carry tool_settings)
+fuzz_targets(carry carry tool_settings home_settings)
 fuzz_targets(view git program pointer)
 
 # These files need nothing of the supervisor or the kernel's libraries, as their modules do.

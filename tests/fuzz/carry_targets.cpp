@@ -1,5 +1,6 @@
 // The settings files of package managers, which may lie where a sandbox could write.
 
+#include "cordon/carry/merge.hpp"
 #include "cordon/carry/settings.hpp"
 #include "cordon/sys/split.hpp"
 #include "targets.hpp"
@@ -25,6 +26,12 @@ void tool_settings(std::string_view input) {
       require(*error.what() != '\0', "a refusal says why");
     }
   }
+}
+
+void home_settings(std::string_view input) {
+  constexpr std::string_view kBefore = "a=1\n[x]\nb=1\n";
+  const auto merged = carry::merge_edits(kBefore, input, "a=1\n[x]\nb=2\n");
+  require(!merged || merged->find("\nb=2\n") != merged->npos, "the caller's change applies");
 }
 
 }  // namespace cordon::fuzz

@@ -36,6 +36,8 @@ void settings(std::string_view input);
 void git_config(std::string_view input);
 /// npm's, pip's, cargo's and other tools' own files.
 void tool_settings(std::string_view input);
+/// A command's edits to such a file in a kept home.
+void home_settings(std::string_view input);
 /// ELF headers and "#!" lines.
 void program(std::string_view input);
 /// `.git` files and their like, and the table of mounts.

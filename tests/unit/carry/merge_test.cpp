@@ -18,7 +18,10 @@ TEST(MergeEdits, KeepsEachEditToAKeyThatTheCallerLeftAlone) {
       {"a removal inside lasts", "a=1\nb=1\n", "b=1\n", "a=1\nb=2\n", "b=2\n"},
       {"a removal outside applies", "a=1\n", "a=1\nb=1\n", "", "b=1\n"},
       {"but not to a value that was edited", "a=1\n", "a=2\n", "", "a=2\n"},
-      {"spacing is no edit", "a=1\n", "\xEF\xBB\xBF" "a = 1\r\n\r\n", "a=1\nb=1\n", "a=1\nb=1\n"},
+      {"spacing is no edit", "a=1\n",
+       "\xEF\xBB\xBF"
+       "a = 1\r\n\r\n",
+       "a=1\nb=1\n", "a=1\nb=1\n"},
       {"sections keep keys apart", "[x]\na=1\n", "[x]\na=1\n[y]\na=2\n", "[x]\na=3\n",
        "[x]\na=3\n[y]\na=2\n"},
       {"a key without a section stays first", "", "a=1\n", "[x]\nb=1\n", "a=1\n[x]\nb=1\n"},
@@ -28,7 +31,8 @@ TEST(MergeEdits, KeepsEachEditToAKeyThatTheCallerLeftAlone) {
        "[x]\nb\na=1\na=2\n"},
       {"comments last", "a=1\n", "# why\na=1\n", "a=2\n", "a=2\n# why\n"},
   };
-  for (const auto& c : cases) EXPECT_EQ(merge_edits(c.base, c.edited, c.current), c.merged) << c.why;
+  for (const auto& c : cases)
+    EXPECT_EQ(merge_edits(c.base, c.edited, c.current), c.merged) << c.why;
 }
 
 TEST(MergeEdits, LeavesOtherKindsOfFileAlone) {

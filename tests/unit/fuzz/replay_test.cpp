@@ -40,6 +40,7 @@ TEST(Corpus, Profile) { replay("profile", profile); }
 TEST(Corpus, Settings) { replay("settings", settings); }
 TEST(Corpus, Procfs) { replay("procfs", procfs); }
 TEST(Corpus, GitConfig) { replay("git_config", git_config); }
+TEST(Corpus, HomeSettings) { replay("home_settings", home_settings); }
 TEST(Corpus, ToolSettings) { replay("tool_settings", tool_settings); }
 TEST(Corpus, Program) { replay("program", program); }
 TEST(Corpus, Pointer) { replay("pointer", pointer); }
