@@ -48,11 +48,12 @@ cordon_module(supervisor cordon_config cordon_draft cordon_control
 cordon_module(doctor cordon_supervisor cordon_config)
 cordon_module(learn cordon_supervisor cordon_config)
 cordon_module(job cordon_learn cordon_supervisor cordon_config)
-cordon_module(cli cordon_doctor cordon_learn cordon_job cordon_supervisor cordon_config)
+cordon_module(watch cordon_control cordon_learn)
+cordon_module(cli cordon_watch cordon_doctor cordon_learn cordon_job cordon_supervisor cordon_config)
 
 # These run once, from cold pages, so less code is quicker than faster code.
 foreach(name hostfs git carry config confine view netns limits init ssh control supervisor doctor learn job
-             cli state)
+             cli state watch)
   target_compile_options(cordon_${name} PRIVATE $<$<CONFIG:Release>:-Os>)
 endforeach()
 

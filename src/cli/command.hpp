@@ -47,6 +47,7 @@ Command logs_command();
 Command stop_command();
 Command allow_command();
 Command deny_command();
+Command watch_command();
 Command learn_command();
 Command explain_command();
 Command job_command();
@@ -76,6 +77,7 @@ inline constexpr CommandEntry kCommands[] = {
     {"stop", stop_command},
     {"allow", allow_command},
     {"deny", deny_command},
+    {"watch", watch_command},
     {"learn", learn_command},
     {"explain", explain_command},
     {"job", job_command},

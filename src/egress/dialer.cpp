@@ -97,9 +97,10 @@ Task<Dialled> Dialer::dial(std::shared_ptr<Transfer> transfer, Protocol protocol
     }
   }
   call.attempt.inspected = call.decision.inspected;
-  // A deny may have come meanwhile.
-  if (call.socket && &judge_.policy() != &owner_of_the_rule.policy() &&
-      is_denied(judge_, call.attempt)) {
+  // A live change may have come meanwhile.
+  const bool has_changed = &judge_.policy() != &owner_of_the_rule.policy();
+  if (has_changed && judge_.decide(destination).inspected) call.attempt.inspected = true;
+  if (call.socket && has_changed && is_denied(judge_, call.attempt)) {
     call.socket.reset();
     call.fail(Reason::kDeniedByRule, {});
   }

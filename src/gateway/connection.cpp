@@ -223,6 +223,12 @@ Task<Connection::CheckedRequest> Connection::check_request(io::Received<http::Re
     if (checked.refusal) co_return checked;
     context_.tasks.spawn(Origin::answer_client(origin_));
   }
+  // The filter leaves such requests to the inspector, which a connection from before a live change
+  // doesn't pass through.
+  if (filter_->has_paths() && filter_->decision().inspected && !origin_->is_inspector()) {
+    checked.refusal = filter_->refusal(Reason::kPathNotListed, "the rules changed; connect again");
+    co_return checked;
+  }
   // A request line has one valid spelling, so the bytes sent early also begin the rewritten head.
   const std::string original = client_->take(received.size);
   sent_early_ -= std::min(sent_early_, leading_line_ends(original));

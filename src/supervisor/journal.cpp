@@ -158,14 +158,11 @@ void Journal::attempted(const egress::Attempt& attempt) {
                   (attempt.delegated ? " (resolved by the proxy)" : " at " + attempt.address));
   }
   const std::string ceiling = ceiling_against_ ? ceiling_against_(destination, attempt.reason) : "";
-  std::string line = policy::describe(destination, attempt.reason, attempt.detail, ceiling);
+  const std::string line = describe(attempt);
   const bool is_refusal = verdict == policy::Verdict::kDenied;
   if (is_refusal) {
     const std::string flag =
         ceiling.empty() ? policy::allowing_flag(destination, attempt.reason) : "";
-    if (const std::string command = command_for(flag); !command.empty()) {
-      line += ", or now with `" + command + '`';
-    }
     const std::string why = " (" + std::string(policy::code_of(attempt.reason)) + ')';
     refusals_.add({destination.text() + (flag.empty() ? why : ""), line, flag});
   }

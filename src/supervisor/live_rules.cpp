@@ -140,7 +140,7 @@ void LiveRules::check_grant(const Rule& rule, Outcome& outcome) const {
     refuse(rule, "this sandbox's names lie in " + gateway::public_range().text() +
                      "; start it again with " + rule.flag());
   }
-  if (policy::NetworkPolicy{.rules = {rule}}.inspects() && !first_.policy().inspects()) {
+  if (policy::NetworkPolicy{.rules = {rule}}.inspects() && !box_.inspector) {
     refuse(rule, "it looks inside TLS, which a sandbox must be started for; start it again with " +
                      rule.flag() + ", or allow the whole host");
   }
@@ -162,6 +162,12 @@ void LiveRules::put_in_force(const policy::Judge& next, Change& change) {
     change.outcome.ended += ended;
     change.outcome.added.push_back(rule.text());
     journal_.changed({rule, journal_.now(), ended});
+  }
+  try {
+    if (box_.inspector) box_.inspector->set_policy(next.policy());
+  } catch (const sys::SetupError& error) {
+    change.outcome.notes.push_back("HTTPS requests still meet the old rules: " +
+                                   std::string(error.what()));
   }
 }
 
