@@ -115,7 +115,10 @@ std::string Protection::reason(const Part& part, const Pending& change) {
   for (std::size_t end = 0;; end = std::min(path.find('/', end + 1), path.size())) {
     std::string above = path.substr(0, end);
     const bool is_whole = end == path.size();
-    if (end > 0 && is_listed(part, above, is_whole && is_link)) return above;
+    if (end > 0 && is_listed(part, above, is_whole && is_link)) {
+      // A directory that comes or goes as a whole is named in place of its files.
+      return part.host.status(above).kind == part.copy.status(above).kind ? path : above;
+    }
     if (is_whole && !is_directory) return lower_case(policy::name_of(path)) == ".git" ? path : "";
 
     const Repository repository = repository_at(part, above);

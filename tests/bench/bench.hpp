@@ -39,6 +39,7 @@ struct Row {
 /// All of them, those of the functions below included.
 std::vector<Row> rows();
 std::vector<Row> sdk_rows();
+std::vector<Row> draft_rows();
 
 struct Figure {
   std::string name;

@@ -88,6 +88,8 @@ void git_config(std::string_view input) {
   }
   require(!git::has_unwritten_entry(input, ".vscode") || input.find(".vscode") != input.npos,
           "an index entry is in the index");
+  require(git::staged_content(input).value_or("").size() <= input.size(),
+          "what is staged is a part of the index");
 }
 
 void runner(std::string_view input) {
