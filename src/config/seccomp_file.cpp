@@ -95,7 +95,16 @@ bool is_this_architecture(const JsonValue& value) {
   return name == kArchitecture;
 }
 
-/// Whether each requirement of an `includes` or `excludes` holds. The command has no capabilities.
+/// Docker matches `caps` against a container's bounding set, which is this one whatever the user.
+/// The command has no capability, but Chromium gains CAP_SYS_CHROOT in its own user namespace.
+bool is_in_dockers_bounding_set(const JsonValue& capability) {
+  constexpr std::string_view kDefaults[] = {
+      "CAP_AUDIT_WRITE", "CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_FSETID", "CAP_KILL", "CAP_MKNOD",
+      "CAP_NET_BIND_SERVICE", "CAP_NET_RAW", "CAP_SETFCAP", "CAP_SETGID", "CAP_SETPCAP", "CAP_SETUID", "CAP_SYS_CHROOT"};
+  return std::ranges::count(kDefaults, std::string_view(capability.string())) > 0;
+}
+
+/// Whether each requirement of an `includes` or `excludes` holds.
 std::vector<bool> requirements(const JsonValue& entry, std::string_view key) {
   std::vector<bool> holds;
   const JsonValue* object = given(entry, key);
@@ -104,7 +113,9 @@ std::vector<bool> requirements(const JsonValue& entry, std::string_view key) {
   if (const auto arches = items_at(*object, "arches"); !arches.empty()) {
     holds.push_back(std::ranges::any_of(arches, is_this_architecture));
   }
-  if (!items_at(*object, "caps").empty()) holds.push_back(false);
+  for (const JsonValue& capability : items_at(*object, "caps")) {
+    holds.push_back(is_in_dockers_bounding_set(capability));
+  }
   if (const JsonValue* minimum = given(*object, "minKernel")) {
     holds.push_back(kernel_is_at_least(*minimum));
   }

@@ -47,6 +47,12 @@ TEST_P(Chromium, TakesAScreenshotOfAnAllowedPage) {
   expect_only_the_allowed_host(sandboxed({"--allow", "a.test"}, trusting_the_lab(kScreenshot)));
 }
 
+// Like the file that Playwright ships, it allows chroot only with CAP_SYS_CHROOT.
+TEST_P(Chromium, KeepsItsSandboxUnderAContainersSeccompFile) {
+  const Args flags = {"--allow", "a.test", "--seccomp", "/usr/share/containers/seccomp.json"};
+  expect_only_the_allowed_host(sandboxed(flags, trusting_the_lab(kScreenshot)));
+}
+
 TEST_P(Chromium, PlaywrightsRendererHasAUserNamespaceOfItsOwn) {
   const std::string modules = source_dir() + "/node_modules";
   ASSERT_TRUE(exists(modules + "/playwright-core"))

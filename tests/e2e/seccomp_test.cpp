@@ -168,8 +168,8 @@ TEST_P(Seccomp, PodmansDefaultProfileLoadsUnchanged) {
   const Args flags = {"--seccomp", "/usr/share/containers/seccomp.json"};
   const Result result = sandboxed(flags, "node -p 6*7 && /usr/bin/python3 -c 'print(7)'");
   EXPECT_EQ(result.out, "42\n7\n") << result;
-  EXPECT_EQ(answers(flags, {call_text({SYS_chroot})}), Args{"EPERM"})
-      << "it needs CAP_SYS_CHROOT there";
+  EXPECT_EQ(answers(flags, {call_text({SYS_chroot})}), Args{"EFAULT"})
+      << "the call reaches the kernel, since a container has CAP_SYS_CHROOT";
 }
 
 TEST_P(Seccomp, AMisspeltRefusalStopsTheLaunch) {
