@@ -32,6 +32,10 @@ std::string_view pac_functions() {
   }
 
   global.alert = function () {};
+  global.console = {};
+  ["debug", "error", "info", "log", "trace", "warn"].forEach(function (name) {
+    global.console[name] = global.alert;
+  });
   global.convert_addr = function (address) { return toNumber(address) | 0; };
   global.isPlainHostName = function (host) { return !/[.:]/.test(host); };
   global.dnsDomainLevels = function (host) { return host.split(".").length - 1; };

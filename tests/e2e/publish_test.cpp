@@ -116,6 +116,26 @@ TEST_P(Publish, TheUrlIsTheAddressThatClientsDial) {
   EXPECT_EQ(run.out(), "http://[" + kHostPrivate6 + "]:9000\n");
 }
 
+TEST_P(Publish, AWildcardsUrlAndAPacScriptFollowTheDefaultRoute) {
+  const auto change = [&](const std::string& commands) { must(commands, {.as = Caller::kRoot}); };
+  const auto expect_address = [&](const std::string& address) {
+    EXPECT_EQ(url_with({"-p", "0.0.0.0:9000:5004"}), "http://" + address + ":9000\n");
+    const std::string script = write_file(
+        "proxy.pac", "function FindProxyForURL() { console.log(1); return myIpAddress() == '" +
+                         address + "' ? 'DIRECT' : 'PROXY 127.0.0.1:9'; }");
+    const Result result = sandboxed({"--upstream", "pac+file://" + script, "--allow", "a.test"}, "curl -sS a.test");
+    EXPECT_EQ(result.out, "hello from a.test\n") << result;
+  };
+  change("ip address add 10.255.255.254/32 dev lo");
+  expect_address(kHostPublic);
+  change("ip link add vpn type veth peer name far && ip link set far up && ip link set vpn up && "
+         "ip address add 10.77.0.2/24 dev vpn && ip route add 0.0.0.0/1 dev vpn && "
+         "ip route add 128.0.0.0/1 dev vpn");
+  expect_address("10.77.0.2");
+  change("ip link delete vpn && ip route delete default");
+  expect_address(kHostPublic);
+}
+
 TEST_P(Publish, AnAdvertisedHostMustLeadToThePort) {
   set_dns("me.test", {{.addresses = {kHostPrivate, kHostPrivate6}}});
   const Args advertise = {"--advertise-host", "me.test", "-p"};

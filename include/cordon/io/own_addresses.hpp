@@ -19,7 +19,8 @@ class OwnAddresses {
   bool stale_ = true;
 };
 
-/// The address that neighbours are likeliest to know this machine by; loopback if there is none.
+/// The address that the default route sends from. Without such a route, the first of `own` that
+/// neighbours could know this machine by, or else loopback.
 policy::Address outward_address(const std::vector<policy::Address>& own, bool v4);
 
 }  // namespace cordon::io

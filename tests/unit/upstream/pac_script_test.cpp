@@ -60,6 +60,7 @@ TEST(PacFunctions, TheseHold) {
            "timeRange(22, 30, 22, 45)",
            "timeRange(22, 30, 0, 22, 30, 15)",
            "alert('ignored') === undefined",
+           "console.log('ignored') === undefined && console.error(1, 2) === undefined",
        }) {
     EXPECT_EQ(value_of(expression), "true") << expression;
   }
