@@ -61,6 +61,20 @@ bool is_credential(std::string_view name, std::string_view value) {
          (name.ends_with("auth") && !name.ends_with("alwaysauth"));
 }
 
+/// As in "//npm.example/:_authToken=${TOKEN}". The registry's own path may hold a token too.
+bool only_names_a_variable(const Key& key, std::string_view value,
+                           const policy::Environment& inside) {
+  value = policy::trimmed(value);
+  if (key.size() != 1 || !value.starts_with("${") || !value.ends_with('}') ||
+      !inside.contains(value.substr(2, value.size() - 3))) {
+    return false;
+  }
+  const std::string name(key.front());
+  Carried registry;
+  clean_value("https:" + name.substr(0, name.rfind(':')), true, registry);
+  return !registry.had_credentials;
+}
+
 std::string filter(std::string_view format, std::string_view text, const Keep& keep) {
   if (format == "json") return filter_json(text, keep);
   if (format == "toml") return filter_toml(text, keep);
@@ -74,7 +88,8 @@ std::string filter(std::string_view format, std::string_view text, const Keep& k
 
 }  // namespace
 
-Carried carry_file(const Tool& tool, std::string_view format, std::string_view text) {
+Carried carry_file(const Tool& tool, std::string_view format, std::string_view text,
+                   const policy::Environment& inside) {
   const std::vector<std::string> patterns =
       patterns_of(std::string(tool.keys).append("\n").append(tool.variables), false);
   Carried carried;
@@ -83,6 +98,10 @@ Carried carry_file(const Tool& tool, std::string_view format, std::string_view t
     std::string name;
     for (const std::string& level : key) name += (name.empty() ? "" : "/") + folded(level, "-_./");
     if (is_listed(patterns, name)) return clean_value(value, is_address(name), carried);
+    if (format == "npmrc" && is_credential(name, value) &&
+        only_names_a_variable(key, value, inside)) {
+      return std::string(value);
+    }
     if (is_credential(name, value) && credentials.size() < kMaxCredentials)
       credentials.push_back(name);
     return std::nullopt;

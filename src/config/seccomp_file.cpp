@@ -99,8 +99,9 @@ bool is_this_architecture(const JsonValue& value) {
 /// The command has no capability, but Chromium gains CAP_SYS_CHROOT in its own user namespace.
 bool is_in_dockers_bounding_set(const JsonValue& capability) {
   constexpr std::string_view kDefaults[] = {
-      "CAP_AUDIT_WRITE", "CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_FSETID", "CAP_KILL", "CAP_MKNOD",
-      "CAP_NET_BIND_SERVICE", "CAP_NET_RAW", "CAP_SETFCAP", "CAP_SETGID", "CAP_SETPCAP", "CAP_SETUID", "CAP_SYS_CHROOT"};
+      "CAP_AUDIT_WRITE", "CAP_CHOWN",   "CAP_DAC_OVERRIDE",     "CAP_FOWNER",    "CAP_FSETID",
+      "CAP_KILL",        "CAP_MKNOD",   "CAP_NET_BIND_SERVICE", "CAP_NET_RAW",   "CAP_SETFCAP",
+      "CAP_SETGID",      "CAP_SETPCAP", "CAP_SETUID",           "CAP_SYS_CHROOT"};
   return std::ranges::count(kDefaults, std::string_view(capability.string())) > 0;
 }
 

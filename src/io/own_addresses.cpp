@@ -63,7 +63,8 @@ const std::vector<policy::Address>* OwnAddresses::current() {
 policy::Address outward_address(const std::vector<policy::Address>& own, bool v4) {
   const auto link_local = policy::Prefix::parse(v4 ? "169.254.0.0/16" : "fe80::/10").value();
   std::vector<policy::Address> candidates = own;
-  if (const auto routed = source_of_default_route(v4)) candidates.insert(candidates.begin(), *routed);
+  if (const auto routed = source_of_default_route(v4))
+    candidates.insert(candidates.begin(), *routed);
   for (const policy::Address& address : candidates) {
     if (address.is_v4() == v4 && !address.is_loopback() && !link_local.contains(address)) {
       return address;

@@ -58,7 +58,11 @@ void StepOutput::take(Log::Stream stream, std::vector<CommandReader::Piece> piec
     if (const std::string* text = std::get_if<std::string>(&piece)) {
       show(stream, filters_.at(stream).masker.feed(*text));
     } else {
-      obey(std::get<WorkflowCommand>(std::move(piece)));
+      WorkflowCommand& command = std::get<WorkflowCommand>(piece);
+      // What the masker holds back came first.
+      if (command.name != WorkflowCommand::kAddMask)
+        show(stream, filters_.at(stream).masker.finish());
+      obey(std::move(command));
     }
   }
 }

@@ -36,7 +36,7 @@ std::optional<std::string> UserSettings::locate(const File& file,
 
 void UserSettings::read_file(const carry::Tool& tool, std::string_view entry) {
   const std::vector<std::string_view> words = sys::split(entry, ' ');
-  File file{.tool = &tool, .places = {words.begin() + 1, words.end()}};
+  File file{.tool = &tool, .format = words.front(), .places = {words.begin() + 1, words.end()}};
   const std::optional<std::string> path = locate(file, request_.caller);
   if (!path || (*path == survey_.expand(words.back()) && !survey_.may_exist(words.back()))) return;
   file.source = survey_.trace(*path);
@@ -53,7 +53,7 @@ void UserSettings::read_file(const carry::Tool& tool, std::string_view entry) {
     }
     file.original =
         request_.files.read(*path, hostfs::HostFiles::Use::kInput, "read " + *path, kMaxFileSize);
-    file.carried = carry::carry_file(tool, words.front(), file.original);
+    file.carried = carry::carry_file(tool, file.format, file.original);
   } catch (const sys::SetupError& error) {
     file.fault = error.cause();
   } catch (const carry::Unreadable& error) {
@@ -119,9 +119,14 @@ void UserSettings::place_file(const File& file, const policy::Environment& insid
                           "; to share the whole file, add " + flag);
     return;
   }
-  if (has_settings && view_.files.emplace(*place, file.carried->text).second && view_.kept_home)
+  // Only now is it known which variables the command has.
+  const carry::Carried carried =
+      file.carried->had_credentials && place
+          ? carry::carry_file(*file.tool, file.format, file.original, inside)
+          : *file.carried;
+  if (!carried.text.empty() && view_.files.emplace(*place, carried.text).second && view_.kept_home)
     view_.kept_home->add_settings(*place);
-  add_caveats(*file.tool, *file.carried, source, flag, inside);
+  add_caveats(*file.tool, carried, source, flag, inside);
 }
 
 void UserSettings::place(const policy::Environment& inside) {

@@ -23,6 +23,7 @@ class UserSettings {
  private:
   struct File {
     const carry::Tool* tool;
+    std::string_view format;
     std::vector<std::string_view> places;
     sys::Trace source;
     std::string original;

@@ -80,11 +80,12 @@ TEST_P(GitHubShell, TheStepKnowsItsRunnerAndSeesItsActionAndTools) {
 }
 
 TEST_P(GitHubShell, NpmUsesTheRegistryThatSetupNodeChose) {
-  declared_ = "NODE_AUTH_TOKEN=declared NPM_CONFIG_USERCONFIG=" +
-              write_file(temp_ + "/.npmrc",
-                         "//a.test/:_authToken=${NODE_AUTH_TOKEN}\n//b.test/"
-                         ":_authToken=literal\nregistry=http://a.test/") +
-              " KUBECONFIG=" + write_file(temp_ + "/kubeconfig", "cluster-key");
+  declared_ =
+      "NODE_AUTH_TOKEN=declared NPM_CONFIG_USERCONFIG=" +
+      write_file(temp_ + "/.npmrc",
+                 "//a.test/:_authToken=${NODE_AUTH_TOKEN}\n//b.test/"
+                 ":_authToken=literal\n//c.test/:_authToken=${UNSET}\nregistry=http://a.test/") +
+      " KUBECONFIG=" + write_file(temp_ + "/kubeconfig", "cluster-key");
   const Result result =
       step({"--allow", "a.test"},
            "cat $RUNNER_TEMP/.npmrc; npm ping >/dev/null 2>&1 || :; cat $KUBECONFIG");
@@ -92,6 +93,7 @@ TEST_P(GitHubShell, NpmUsesTheRegistryThatSetupNodeChose) {
   EXPECT_EQ(requests().front().headers["authorization"], "Bearer declared");
   EXPECT_CONTAINS(result.out, "registry=http://a.test/");
   EXPECT_LACKS(result.out, "literal");
+  EXPECT_LACKS(result.out, "UNSET");
   EXPECT_LACKS(result.out, "cluster-key");
   EXPECT_CONTAINS(result.out,
                   "$KUBECONFIG names a file that is out of view; if the step needs it, add --ro " +

@@ -123,14 +123,16 @@ TEST_P(Publish, AWildcardsUrlAndAPacScriptFollowTheDefaultRoute) {
     const std::string script = write_file(
         "proxy.pac", "function FindProxyForURL() { console.log(1); return myIpAddress() == '" +
                          address + "' ? 'DIRECT' : 'PROXY 127.0.0.1:9'; }");
-    const Result result = sandboxed({"--upstream", "pac+file://" + script, "--allow", "a.test"}, "curl -sS a.test");
+    const Result result =
+        sandboxed({"--upstream", "pac+file://" + script, "--allow", "a.test"}, "curl -sS a.test");
     EXPECT_EQ(result.out, "hello from a.test\n") << result;
   };
   change("ip address add 10.255.255.254/32 dev lo");
   expect_address(kHostPublic);
-  change("ip link add vpn type veth peer name far && ip link set far up && ip link set vpn up && "
-         "ip address add 10.77.0.2/24 dev vpn && ip route add 0.0.0.0/1 dev vpn && "
-         "ip route add 128.0.0.0/1 dev vpn");
+  change(
+      "ip link add vpn type veth peer name far && ip link set far up && ip link set vpn up && "
+      "ip address add 10.77.0.2/24 dev vpn && ip route add 0.0.0.0/1 dev vpn && "
+      "ip route add 128.0.0.0/1 dev vpn");
   expect_address("10.77.0.2");
   change("ip link delete vpn && ip route delete default");
   expect_address(kHostPublic);

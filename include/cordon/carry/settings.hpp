@@ -28,7 +28,9 @@ struct Unreadable : std::runtime_error {
 };
 
 /// `format` is npmrc, ini, env, words, toml, yaml or xml. Throws Unreadable or SetupError.
-Carried carry_file(const Tool& tool, std::string_view format, std::string_view text);
+/// An npmrc keeps a credential that is only "${NAME}", if the command has NAME among `inside`.
+Carried carry_file(const Tool& tool, std::string_view format, std::string_view text,
+                   const policy::Environment& inside = {});
 
 /// The tool's variables among the caller's. One that is a credential has no text.
 std::map<std::string, Carried> carry_variables(const Tool& tool, const policy::Environment& caller);
