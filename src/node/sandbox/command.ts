@@ -19,7 +19,7 @@ export type CommandLine = string | readonly string[];
 
 const STDOUT = 1;
 const DEFAULT_OUTPUT_SIZE = 1024 * 1024;
-const STREAM_BUFFER_SIZE = 1024 * 1024;
+const STREAM_BUFFER_SIZE = 128 * 1024;
 
 const SPAWN_OPTIONS = {
   cwd: checks.STRING,
@@ -54,22 +54,30 @@ function ignore(): void {
   // The command's result says how it ended.
 }
 
-/** Keeps the first `limit` bytes of a stream. */
+/**
+ * Keeps the first `limit` bytes of a stream. It copies them: a slice would hold on to all that was
+ * read with it, so a command could make each byte that is kept cost 64 KiB.
+ */
 class CappedBytes {
   truncated = false;
-  private readonly chunks: Buffer[] = [];
+  private buffer = Buffer.alloc(0);
+  private size = 0;
 
-  constructor(private room: number) {}
+  constructor(private readonly limit: number) {}
 
   add(bytes: Buffer): void {
-    this.truncated ||= bytes.length > this.room;
-    if (this.room === 0) return;
-    this.chunks.push(bytes.subarray(0, this.room));
-    this.room -= Math.min(this.room, bytes.length);
+    const wanted = this.size + bytes.length;
+    this.truncated ||= wanted > this.limit;
+    if (wanted > this.buffer.length && this.buffer.length < this.limit) {
+      const larger = Buffer.alloc(Math.min(Math.max(wanted, 2 * this.size), this.limit));
+      this.buffer.copy(larger);
+      this.buffer = larger;
+    }
+    this.size += bytes.copy(this.buffer, this.size);
   }
 
   take(): Buffer {
-    return Buffer.concat(this.chunks);
+    return this.buffer.subarray(0, this.size);
   }
 }
 
@@ -176,7 +184,7 @@ export function spawn(
   const [stdout, stderr] = [outputStream(), outputStream()];
   const output = (channel: number, bytes: Buffer): void => {
     const stream = channel === STDOUT ? stdout : stderr;
-    if (stream.destroyed || stream.push(bytes)) return;
+    if (stream.destroyed || stream.push(new Uint8Array(bytes))) return;
     full.add(stream);
     connection.socket.pause();
   };

@@ -3,10 +3,11 @@
 import * as checks from './checks.js';
 import type { Status } from './connection.js';
 import { SandboxError } from './errors.js';
-import { failure, runCordon } from './launch.js';
+import { failure, type Output, runCordon } from './launch.js';
 import type { Applied, Change, Diff, DraftOptions } from './types.js';
 
-const EXIT_CONFLICT = 1;
+/** With an answer all the same: the patch is incomplete, or there are conflicts. */
+const EXIT_IN_PART = 1;
 
 export class Draft {
   private readonly flags: string[];
@@ -31,28 +32,27 @@ export class Draft {
       this.run(['diff', '--json'], options),
       this.run(['diff'], options),
     ]);
-    return { changes: (JSON.parse(list) as Diff).changes, patch };
+    const { changes } = JSON.parse(list.stdout.toString()) as Diff;
+    const { stdout, status } = patch;
+    return { changes, patch: stdout.toString(), patchBytes: stdout, complete: status === 0 };
   }
 
   async apply(options: DraftOptions & { protected?: boolean }): Promise<Applied> {
     const command = ['apply', '--json', ...(options.protected ? ['--protected'] : [])];
-    const { applied, held, conflicts } = JSON.parse(await this.run(command, options)) as Applied & {
-      conflicts: Change[];
-    };
-    if (conflicts.length === 0) return { applied, held };
-    const paths = conflicts.map(({ path }) => JSON.stringify(path)).join(', ');
-    throw new SandboxError('conflict', `nothing was applied, since the host changed ${paths} too`);
+    const output = await this.run(command, options);
+    if (output.status !== 0) throw failure('conflict', output);
+    const { applied, held } = JSON.parse(output.stdout.toString()) as Applied;
+    return { applied, held };
   }
 
   async discard(options: DraftOptions): Promise<Change[]> {
-    const answer = await this.run(['discard', '--json'], options);
-    return (JSON.parse(answer) as { discarded: Change[] }).discarded;
+    const { stdout } = await this.run(['discard', '--json'], options);
+    return (JSON.parse(stdout.toString()) as { discarded: Change[] }).discarded;
   }
 
-  private async run(command: string[], { paths = [], signal }: DraftOptions): Promise<string> {
+  private async run(command: string[], { paths = [], signal }: DraftOptions): Promise<Output> {
     const output = await runCordon([...command, ...this.flags, '--', ...paths], { signal });
-    const answered = output.status === 0 || (output.status === EXIT_CONFLICT && output.stdout);
-    if (answered) return output.stdout;
+    if (output.status === 0 || output.status === EXIT_IN_PART) return output;
     throw failure('failed', output);
   }
 }

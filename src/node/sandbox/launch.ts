@@ -5,7 +5,7 @@ import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import type { Socket } from 'node:net';
 import { resolve } from 'node:path';
-import { text } from 'node:stream/consumers';
+import { buffer, text } from 'node:stream/consumers';
 
 import { expand, findBinary, isWithin, realPathOr } from '../invocation.js';
 import type { SandboxLimits } from '../types.js';
@@ -64,7 +64,7 @@ export interface Listed {
 
 export interface Output {
   status: number | null;
-  stdout: string;
+  stdout: Buffer;
   stderr: string;
   /** cordon's descriptors 3 and up. */
   channels: Socket[];
@@ -100,8 +100,8 @@ export async function runCordon(args: readonly string[], call: Call): Promise<Ou
   const abort = (): void => void child.kill();
   signal?.addEventListener('abort', abort);
   try {
-    const [stdout, stderr] = await Promise.all([text(out), text(err)]);
-    const status = stays && stdout !== '' ? 0 : await exit;
+    const [stdout, stderr] = await Promise.all([buffer(out), text(err)]);
+    const status = stays && stdout.length > 0 ? 0 : await exit;
     signal?.throwIfAborted();
     child.unref();
     return { status, stdout, stderr, channels };
@@ -192,21 +192,32 @@ export async function launch(options: SandboxOptions): Promise<Launched> {
     env: options.secretValues && { ...process.env, ...options.secretValues },
   });
   const lifeline = detached ? undefined : output.channels[0];
-  if (output.status !== 0 || output.stdout === '') {
+  if (output.status !== 0 || output.stdout.length === 0) {
     lifeline?.destroy();
     throw failure('start-failed', output);
   }
   return {
-    listed: JSON.parse(output.stdout) as Listed,
+    listed: JSON.parse(output.stdout.toString()) as Listed,
     notes: reworded(output.stderr).split('\n').filter(Boolean),
     lifeline: lifeline?.resume().unref(),
   };
 }
 
-export async function find(name: string, signal?: AbortSignal): Promise<Listed> {
+async function running(signal?: AbortSignal): Promise<Listed[]> {
   const output = await runCordon(['ps', '--json'], { signal });
   if (output.status !== 0) throw failure('failed', output);
-  const found = (JSON.parse(output.stdout) as Listed[]).find((box) => box.name === name);
+  return JSON.parse(output.stdout.toString()) as Listed[];
+}
+
+/** `cordon stop` can wait for a supervisor that isn't our child. */
+export async function stopByName(name: string): Promise<void> {
+  const output = await runCordon(['stop', name], {});
+  if (output.status === 0 || !(await running()).some((box) => box.name === name)) return;
+  throw failure('failed', output);
+}
+
+export async function find(name: string, signal?: AbortSignal): Promise<Listed> {
+  const found = (await running(signal)).find((box) => box.name === name);
   if (found) return found;
   throw new SandboxError('not-found', `no sandbox is named ${JSON.stringify(name)}`);
 }

@@ -2,12 +2,11 @@ import type { Socket } from 'node:net';
 
 import * as checks from './checks.js';
 import { type CommandLine, exec, spawn } from './command.js';
-import { Address, Connection, type Status } from './connection.js';
+import { Address, type Connection, type Status } from './connection.js';
 import { Draft } from './drafts.js';
-import { SandboxError } from './errors.js';
 import { answerQuestions, events } from './events.js';
 import { entriesIn, fileCall } from './files.js';
-import { find, launch, type Launched } from './launch.js';
+import { find, launch, type Launched, stopByName } from './launch.js';
 import type {
   Abortable,
   Applied,
@@ -159,25 +158,19 @@ export class Sandbox {
     return draft.discard(options);
   }
 
-  /** Ends every process in the sandbox, and resolves when they are gone. */
+  /** Ends every process in the sandbox, and resolves when they and the supervisor are gone. */
   async stop(): Promise<void> {
     const { address, lifeline } = this;
-    let asked = false as boolean;
-    const outcome = await new Promise<Error>((failure) => {
-      const message = (): boolean => {
-        asked = true;
-        return false;
-      };
-      new Connection(address, { request: 'stop' }, { message, failure });
-    });
-    const ended = outcome instanceof SandboxError && outcome.code === 'ended';
-    if (!lifeline && !ended) throw outcome;
+    if (lifeline && !lifeline.destroyed) {
+      const closed = new Promise((resolve) => lifeline.ref().on('close', resolve));
+      // One that can't be asked is killed.
+      await address.ask({ request: 'stop' }).catch(() => lifeline.end());
+      await closed;
+    } else if (!address.gone) {
+      await stopByName(this.name);
+    }
     address.gone = true;
     this.questions?.close();
-    if (!lifeline || lifeline.destroyed) return;
-    // A sandbox that can't be asked is killed. Either way it still has a draft to close.
-    if (!asked) lifeline.end();
-    await new Promise((end) => lifeline.ref().on('close', end));
   }
 
   /** Stops a sandbox that is tied to this process. Any other is left running. */

@@ -119,7 +119,7 @@ export interface ExecResult extends CommandExit {
 
 export interface SandboxCommand {
   readonly stdin: Writable;
-  /** Read both streams: once a mebibyte waits in either, the command's writes block. */
+  /** Read both streams: once 128 KiB wait in either, the command's writes block. */
   readonly stdout: Readable;
   readonly stderr: Readable;
   /** Rejects if the call is aborted, or if the sandbox ends first. */
@@ -183,8 +183,11 @@ export interface DraftOptions extends Abortable {
 
 export interface Diff {
   changes: Change[];
-  /** For `git apply`. */
   patch: string;
+  /** For `git apply`: a file's text need not be UTF-8. */
+  patchBytes: Buffer;
+  /** False if the patch only names a file, as it does a very large one. */
+  complete: boolean;
 }
 
 export interface Applied {

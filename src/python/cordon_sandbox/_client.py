@@ -10,16 +10,17 @@ from typing import Literal
 
 from ._command import OUTPUT_SIZE, Command, CommandLine, Terminal, exec_request, milliseconds
 from ._connection import Address, Connection, Text, wire_text
-from ._errors import ConflictError, SandboxEndedError, SandboxError, file_error
+from ._errors import ConflictError, SandboxError, file_error
 from ._events import answer_questions
-from ._launch import Launched, find, launch, run_cordon
+from ._launch import Finished, Launched, find, launch, run_cordon, stop_by_name
 from ._results import Applied, Change, Diff, ExecResult, FileEntry, Message, record
 from ._settings import OnAsk, Settings, each
 from ._waiting import Waiter
 
 FILE_SIZE = 256 * 1024 * 1024
 FILE_TIMEOUT = 60.0
-_EXIT_CONFLICT = 1
+# With an answer all the same: the patch is incomplete, or there are conflicts.
+_EXIT_IN_PART = 1
 _TYPES: dict[int, Literal["file", "directory", "link"]] = {
     stat.S_IFREG: "file",
     stat.S_IFDIR: "directory",
@@ -37,8 +38,8 @@ def _entry(text: bytes, name: str | None = None) -> FileEntry:
     return FileEntry(name, kind, int(size), stat.S_IMODE(mode), int(modified))
 
 
-def _changes(messages: list[Message]) -> list[Change]:
-    return [record(Change, message) for message in messages]
+def _changes(answer: Finished, key: str) -> list[Change]:
+    return [record(Change, message) for message in json.loads(answer.stdout)[key]]
 
 
 class Client:
@@ -147,35 +148,39 @@ class Client:
     async def diff(self, paths: Paths = None) -> Diff:
         """The changes that wait in the draft of workspace="review". It works after stop too."""
         draft = self._draft(paths)
-        changes = json.loads(await self._cordon("diff", "--json", *draft))["changes"]
-        return Diff(_changes(changes), await self._cordon("diff", *draft))
+        listing = await self._cordon("diff", "--json", *draft)
+        status, patch, _ = await self._cordon("diff", *draft)
+        return Diff(
+            _changes(listing, "changes"), patch.decode(errors="replace"), patch, status == 0
+        )
 
     async def apply(self, paths: Paths = None, *, protected: bool = False) -> Applied:
         """Stops the sandbox, and writes the draft's changes to the host."""
         draft = ["--protected"] * protected + self._draft(paths)
         await self.stop()
-        answer = json.loads(await self._cordon("apply", "--json", *draft))
-        if conflicts := ", ".join(repr(change["path"]) for change in answer["conflicts"]):
-            raise ConflictError(f"nothing was applied, since the host changed {conflicts} too")
-        return Applied(_changes(answer["applied"]), _changes(answer["held"]))
+        answer = await self._cordon("apply", "--json", *draft)
+        if answer.status != 0:
+            raise ConflictError(answer.reason)
+        return Applied(_changes(answer, "applied"), _changes(answer, "held"))
 
     async def discard(self, paths: Paths = None) -> builtins.list[Change]:
         """Stops the sandbox, and drops the draft's changes."""
         draft = self._draft(paths)
         await self.stop()
-        return _changes(json.loads(await self._cordon("discard", "--json", *draft))["discarded"])
+        return _changes(await self._cordon("discard", "--json", *draft), "discarded")
 
     async def stop(self) -> None:
-        """Ends every process in the sandbox, and returns when they are gone."""
-        lifeline, asked = self.address.lifeline, False
+        """Ends every process in the sandbox, and returns when they and the supervisor are gone."""
+        address, lifeline = self.address, self.address.lifeline
+        if not (lifeline or address.stopped):
+            await stop_by_name(address.waiter, address.name)
         try:
-            with contextlib.closing(Connection(self.address, {"request": "stop"})) as connection:
-                while await connection.receive():
-                    asked = True
-        except SandboxEndedError:
-            # It still has a draft to close. One that couldn't be asked is killed below.
-            while asked and lifeline and lifeline.fileno() >= 0 and not self.address.is_gone():
-                await self.address.waiter.wait([lifeline.fileno()])
+            # One that can't be asked is killed, as its lifeline closes.
+            with contextlib.suppress(SandboxError):
+                if lifeline:
+                    await address.ask({"request": "stop"})
+                while lifeline and lifeline.fileno() >= 0 and not address.is_gone():
+                    await address.waiter.wait([lifeline.fileno()])
         finally:
             self._release()
 
@@ -246,8 +251,8 @@ class Client:
             *each(paths),
         ]
 
-    async def _cordon(self, *arguments: str) -> str:
+    async def _cordon(self, *arguments: str) -> Finished:
         finished = await run_cordon(self.address.waiter, arguments)
-        if finished.status == 0 or (finished.status == _EXIT_CONFLICT and finished.stdout):
-            return finished.stdout
+        if finished.status in (0, _EXIT_IN_PART):
+            return finished
         raise SandboxError(finished.reason)

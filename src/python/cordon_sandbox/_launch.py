@@ -55,7 +55,7 @@ def find_binary() -> Path:
 
 class Finished(NamedTuple):
     status: int
-    stdout: str
+    stdout: bytes
     stderr: str
 
     @property
@@ -97,7 +97,7 @@ async def _talk(
     waiter: Waiter,
     child: "subprocess.Popen[bytes]",
     feed: tuple[socket.socket, bytes] | None = None,
-) -> tuple[str, str]:
+) -> tuple[bytes, str]:
     """Sends `feed`, and reads stdout and stderr to their ends."""
     assert child.stdout and child.stderr
     try:
@@ -109,7 +109,7 @@ async def _talk(
         child.terminate()
         child.wait()
         raise
-    return os.fsdecode(stdout), stderr.decode(errors="replace")
+    return stdout, stderr.decode(errors="replace")
 
 
 async def _send_all(waiter: Waiter, channel: socket.socket, data: bytes) -> None:
@@ -175,12 +175,21 @@ async def launch(waiter: Waiter, settings: Settings) -> Launched:
     return Launched(json.loads(stdout), reworded(stderr).splitlines(), lifeline, child)
 
 
-async def find(waiter: Waiter, name: str) -> Launched:
+async def _running(waiter: Waiter) -> dict[str, Message]:
     finished = await run_cordon(waiter, ["ps", "--json"])
     if finished.status != 0:
         raise SandboxError(finished.reason)
-    running: list[Message] = json.loads(finished.stdout)
-    for listed in running:
-        if listed["name"] == name:
-            return Launched(listed)
+    return {listed["name"]: listed for listed in json.loads(finished.stdout)}
+
+
+async def stop_by_name(waiter: Waiter, name: str) -> None:
+    """`cordon stop` can wait for a supervisor that isn't our child."""
+    finished = await run_cordon(waiter, ["stop", name])
+    if finished.status != 0 and name in await _running(waiter):
+        raise SandboxError(finished.reason)
+
+
+async def find(waiter: Waiter, name: str) -> Launched:
+    if listed := (await _running(waiter)).get(name):
+        return Launched(listed)
     raise SandboxNotFoundError(f"no sandbox is named {name!r}")

@@ -88,7 +88,10 @@ class Change:
 class Diff:
     changes: list[Change]
     patch: str
-    """For `git apply`. os.fsencode restores any bytes that aren't UTF-8."""
+    patch_bytes: bytes
+    """For `git apply`: a file's text need not be UTF-8."""
+    complete: bool
+    """False if the patch only names a file, as it does a very large one."""
 
 
 @dataclass(frozen=True)
