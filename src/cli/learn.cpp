@@ -41,7 +41,7 @@ int run_learner(const Arguments& arguments) {
   }
   Arguments own = arguments;
   own.values.erase("--net");
-  learn::Learner learner(*path, flags_to_repeat(own));
+  learn::Learner learner(*path, flags_to_repeat(own), arguments.has("--paths"));
   return launch(own, {[&](auto& sources) { learner.before_resolving(sources); },
                       [&](auto& request) { learner.before_running(request); },
                       [&](auto& report) { learner.after_running(report); }})
@@ -52,7 +52,9 @@ int run_learner(const Arguments& arguments) {
 
 Command learn_command() {
   std::vector<Flag> flags = launch_flags(
-      {{"--out", "", "FILE", "The profile to write, or to add to if it exists", "Options"}});
+      {{"--out", "", "FILE", "The profile to write, or to add to if it exists", "Options"},
+       {"--paths", "", "", "Decrypt HTTPS, and write rules for its methods, paths and branches",
+        "Options"}});
   std::ranges::find(flags, "--net", &Flag::name)->help = "Always public while learning";
   return {
       .name = "learn",

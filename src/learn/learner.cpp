@@ -74,7 +74,7 @@ void Learner::before_resolving(config::PolicySources& sources) {
                                : "";
 
   // The file may have come with the workspace, so its denies apply to this run, but not its grants.
-  config::Layer layer{.mode = {{NetworkMode::kPublic, "cordon learn"}}};
+  config::Layer layer{.mode = {{NetworkMode::kPublic, "cordon learn"}}, .learns_paths = paths_};
   std::ranges::copy_if(network_of(or_new(text)).rules, std::back_inserter(layer.rules),
                        [](const policy::Rule& r) { return r.kind == policy::RuleKind::kDeny; });
   sources.layers.push_back(std::move(layer));
@@ -104,11 +104,13 @@ policy::NetworkPolicy Learner::network_of(const std::string& text) const {
 /// Returns how many rules it added.
 std::size_t Learner::add_rules(const supervisor::Report& report) const {
   std::size_t added = 0;
+  const std::vector<policy::Rule> requests = parse_requests(report.learned_rules);
   try {
     file_->update(config::kMaxFileBytes, [&](std::string text) {
       text = or_new(text);
       const policy::Judge profile(network_of(text));
-      for (const auto& [kind, rules] : missing_rules(report.network, *learning_, profile)) {
+      for (const auto& [kind, rules] :
+           missing_rules(report.network, *learning_, profile, requests)) {
         text = with_rules(std::move(text), config::key_of(kind), rules);
         added += rules.size();
       }
@@ -118,7 +120,8 @@ std::size_t Learner::add_rules(const supervisor::Report& report) const {
   } catch (const std::exception& error) {
     file_->remove_if_unused();
     std::string unsaved;
-    for (const auto& [kind, rules] : missing_rules(report.network, *learning_, policy::Judge({}))) {
+    for (const auto& [kind, rules] :
+         missing_rules(report.network, *learning_, policy::Judge({}), requests)) {
       for (const std::string& rule : rules) unsaved += ' ' + rule;
     }
     throw Invalid(error.what() + (unsaved.empty() ? "" : "; not saved:" + unsaved));

@@ -45,7 +45,8 @@ bool holds(const policy::Judge& profile, const Rule& rule) {
 }  // namespace
 
 RuleTexts missing_rules(std::span<const supervisor::NetworkEntry> entries,
-                        const policy::Judge& learning, const policy::Judge& profile) {
+                        const policy::Judge& learning, const policy::Judge& profile,
+                        const std::vector<Rule>& requests) {
   RuleTexts missing;
   std::map<policy::Host, std::set<std::uint16_t>> ports;
   for (const supervisor::NetworkEntry& entry : entries) {
@@ -57,6 +58,12 @@ RuleTexts missing_rules(std::span<const supervisor::NetworkEntry> entries,
       if (relied_on(rule, entry) && !holds(profile, rule)) missing[rule.kind].insert(rule.text());
     }
     const bool is_public = decision.rule == nullptr || decision.rule->kind == RuleKind::kAllow;
+    const auto went_there = [&](const Rule& request) { return request.matches(destination); };
+    if (is_public && std::ranges::any_of(requests, went_there)) {
+      std::set<std::string> rules = missing_path_rules(destination, requests, learning, profile);
+      if (!rules.empty()) missing[RuleKind::kAllow].merge(rules);
+      continue;
+    }
     // The profile's own path rule stays the limit: a report holds no paths to widen it by.
     if (is_public && !profile.decide(destination).allowed()) {
       ports[destination.host].insert(destination.port);

@@ -3,6 +3,7 @@
 #include <sys/random.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "cordon/policy/path.hpp"
 #include "cordon/policy/placeholder.hpp"
@@ -30,6 +31,21 @@ std::string checked(std::string value, const std::string& step) {
   return value;
 }
 
+void replace_all(std::string& text, std::string_view value, std::string_view stand_in) {
+  if (value.size() < kShortestDistinct) return;
+  for (auto at = text.find(value); at != std::string::npos;
+       at = text.find(value, at + stand_in.size())) {
+    text.replace(at, value.size(), stand_in);
+  }
+}
+
+std::string read_secret_file(const policy::Secret& secret, hostfs::HostFiles& files) {
+  const std::string step = "read the secret " + secret.name + " from " + secret.file;
+  std::string text = files.read(secret.file, hostfs::HostFiles::Use::kInput, step, kMaxFileBytes);
+  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
+  return checked(std::string(policy::trimmed(text)), step);
+}
+
 std::string value_of(const policy::Secret& secret, const policy::Policy& policy,
                      const policy::Environment& caller, hostfs::HostFiles& files) {
   if (!secret.file.empty()) return read_secret_file(secret, files);
@@ -52,13 +68,6 @@ bool would_show_a_new_file(const view::View& view, const std::string& path) {
 
 }  // namespace
 
-std::string read_secret_file(const policy::Secret& secret, hostfs::HostFiles& files) {
-  const std::string step = "read the secret " + secret.name + " from " + secret.file;
-  std::string text = files.read(secret.file, hostfs::HostFiles::Use::kInput, step, kMaxFileBytes);
-  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
-  return checked(std::string(policy::trimmed(text)), step);
-}
-
 BoundSecrets::BoundSecrets(const policy::Policy& policy, const policy::Environment& caller,
                            hostfs::HostFiles& files) {
   if (policy.network.secrets.empty()) return;
@@ -74,17 +83,23 @@ BoundSecrets::BoundSecrets(const policy::Policy& policy, const policy::Environme
                            [](const Entry& entry) { return entry.value.size(); });
 }
 
-bool BoundSecrets::disguise(std::string& text) const {
-  bool found = false;
-  for (const auto& [secret, value, placeholder] : entries_) {
-    if (value.size() < kShortestDistinct) continue;
-    for (auto at = text.find(value); at != std::string::npos;
-         at = text.find(value, at + placeholder.size())) {
-      text.replace(at, value.size(), placeholder);
-      found = true;
-    }
+void BoundSecrets::hand_to(inspector::Process& inspector, hostfs::HostFiles& files) const {
+  for (const Entry& entry : entries_) {
+    const policy::Secret& secret = *entry.secret;
+    // A descriptor can be read only once.
+    const std::string file = hostfs::descriptor_named(secret.file) ? "" : secret.file;
+    inspector.set_secret({secret.name, entry.placeholder, entry.value, file,
+                          [&secret, &files] { return read_secret_file(secret, files); }});
   }
-  return found;
+}
+
+void BoundSecrets::disguise(std::string& text) const {
+  for (const Entry& entry : entries_) replace_all(text, entry.value, entry.placeholder);
+}
+
+std::vector<std::string> BoundSecrets::disguised(std::vector<std::string> command) const {
+  for (std::string& word : command) disguise(word);
+  return command;
 }
 
 void BoundSecrets::disguise(policy::Environment& environment) const {
@@ -102,13 +117,28 @@ void BoundSecrets::disguise(view::View& view) const {
       view.notes.push_back("the secret " + secret->name +
                            " is so short that ordinary text in an answer may be taken for it");
     }
-    if (secret->file.empty() || secret->stands_in_file) continue;
-    if (!would_show_a_new_file(view, secret->file)) continue;
+    if (secret->file.empty() || !would_show_a_new_file(view, secret->file)) continue;
     view.gaps.push_back({secret->file + " is hidden inside, but a new file in its place would not "
                                         "be; write to it in place, or keep it in a directory that "
                                         "the command doesn't see",
                          false});
   }
+}
+
+void BoundSecrets::add_stand_ins(view::TrustPlan& plan) const {
+  for (const auto& [secret, value, placeholder] : entries_) {
+    if (secret->stands_in_file) plan.stand_ins[secret->file] = placeholder + '\n';
+  }
+}
+
+std::vector<std::string> without_values(std::vector<std::string> command,
+                                        const policy::Policy& policy) {
+  for (const policy::Secret& secret : policy.network.secrets) {
+    const char* value = std::getenv(secret.name.c_str());
+    if (value == nullptr) continue;
+    for (std::string& word : command) replace_all(word, value, '$' + secret.name);
+  }
+  return command;
 }
 
 }  // namespace cordon::supervisor

@@ -79,6 +79,7 @@ void Command::prepare_monitor(const control::ExecRequest& request) {
   policy::Environment environment = defaults.environment;
   if (!request.directory.empty()) environment["PWD"] = normal_path(directory_);
   for (const auto& [name, value] : request.variables) environment[name] = value;
+  service_.box.secrets.disguise(environment);
   const init::ExecSettings settings{streams_.kinds(), request.size, request.modes,
                                     defaults.open_files, request.is_file_call};
   const sys::Fd plan(::memfd_create("cordon-exec", MFD_CLOEXEC));
@@ -87,8 +88,9 @@ void Command::prepare_monitor(const control::ExecRequest& request) {
   for (const sys::Fd& fd : passed) fds.push_back(fd.get());
   sys::ChannelPair channel = sys::make_channel();
   if (!plan ||
-      !sys::write_all(plan.get(), init::pack({settings, request.command, environment, directory_,
-                                              defaults.users_filter})) ||
+      !sys::write_all(plan.get(),
+                      init::pack({settings, service_.box.secrets.disguised(request.command),
+                                  environment, directory_, defaults.users_filter})) ||
       !sys::send_packet(channel.near.get(), "1", fds)) {
     sys::fail("pass the command to the sandbox");
   }

@@ -11,6 +11,7 @@
 #include "cordon/netns/network_namespace.hpp"
 #include "cordon/supervisor/gateway_process.hpp"
 #include "cordon/supervisor/named.hpp"
+#include "cordon/sys/file.hpp"
 #include "cordon/view/id_mapping.hpp"
 #include "cordon/view/kept_home.hpp"
 #include "process_state.hpp"
@@ -44,6 +45,7 @@ class Launcher {
         {"create the namespaces", &Launcher::start_init},
         {"map user and group ids", &Launcher::map_ids},
         {"apply the limits", &Launcher::settle_limits},
+        {"hand over the authority", &Launcher::send_authority},
     };
     for (const auto& [name, action] : kSetup) {
       const auto start = std::chrono::steady_clock::now();
@@ -57,7 +59,9 @@ class Launcher {
  private:
   /// It goes first, since loading OpenSSL takes longer than any other step.
   void start_inspector() {
-    if (policy_.network.inspects()) box_.inspector.emplace();
+    if (!policy_.network.inspects()) return;
+    box_.inspector.emplace();
+    box_.secrets = BoundSecrets(policy_, caller_, *request_.files);
   }
 
   void instruct_inspector() {
@@ -65,10 +69,19 @@ class Launcher {
     inspector::Process& inspector = *box_.inspector;
     inspector.set_policy(policy_.network);
     inspector.set_roots(*request_.files);
-    inspector.certificate();
+    box_.secrets.hand_to(inspector, *request_.files);
     std::function<std::vector<std::string>()> refresh;
     if (inspector.has_files()) refresh = [&inspector] { return inspector.reread_files(); };
     box_.egress->inspect_through(inspector.take_control(), std::move(refresh));
+  }
+
+  void send_authority() {
+    if (!box_.inspector) return;
+    const std::string& certificate = box_.inspector->certificate();
+    const sys::Pipe pipe = sys::make_pipe();
+    if (!sys::write_all(pipe.write.get(), certificate)) sys::fail("pass on the run's authority");
+    confine::send_status(box_.init_status.get(), {.kind = Kind::kAuthority},
+                         std::array{pipe.read.get()});
   }
 
   void prepare_network() {
@@ -138,7 +151,13 @@ class Launcher {
     own.merge(box_.view.variables);
     if (policy_.ssh_agent) own["SSH_AUTH_SOCK"] = init::kSshAgentPath;
     environment_ = policy::command_environment(policy_, request_.defaults, caller_, own);
+    box_.secrets.disguise(environment_);
+    box_.secrets.disguise(box_.view);
+    view::TrustPlan trust;
+    if (box_.inspector) trust = view::plan_trust(box_.view, environment_);
+    box_.secrets.add_stand_ins(trust);
     files_ = view::generate_files(policy_.network, box_.view, box_.identity.inside, user);
+    files_.trust = std::move(trust);
     if (policy_.ssh_agent) carry_ssh_settings();
     if (policy_.seccomp.kind == policy::SeccompPolicy::Kind::kFile) {
       users_filter_ = confine::compile_filter(policy_.seccomp.filter);
@@ -176,9 +195,10 @@ class Launcher {
     const sys::Fd requests =
         policy_.network.publish.empty() ? sys::Fd() : connect(box_.socket_requests);
     const sys::Fd execs = request_.named == nullptr ? sys::Fd() : connect(box_.exec_requests);
+    const std::vector<std::string> command = box_.secrets.disguised(request_.command);
     const init::InitLaunch launch{
         .policy = policy_,
-        .command = request_.command,
+        .command = command,
         .environment = environment_,
         .identity = box_.identity,
         .view = box_.view,

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "bound_secrets.hpp"
 #include "cordon/egress/egress.hpp"
 #include "cordon/inspector/process.hpp"
 #include "cordon/limits/limiter.hpp"
@@ -28,6 +29,7 @@ struct CommandDefaults {
 /// processes are gone before their cgroup is removed.
 struct Sandbox {
   std::optional<policy::Judge> judge;
+  BoundSecrets secrets;
   std::optional<inspector::Process> inspector;
   std::optional<egress::Egress> egress;
   std::optional<ssh::Agent> ssh_agent;

@@ -114,10 +114,10 @@ Report run(const RunRequest& request) {
 
 Report run(const RunRequest& request, LaunchGuard& guard) {
   Journal journal(request);
-  Report report{.command = request.command,
+  Report report{.command = without_values(request.command, request.policy),
                 .timeout = request.policy.limits.timeout.value_or(milliseconds{})};
   guard.watch({report.timeout, request.lifeline_fd, request.events_fd});
-  journal.started(request.command);
+  journal.started(report.command);
   try {
     supervise(request, guard, journal, report);
   } catch (const std::exception& error) {

@@ -104,6 +104,17 @@ class Driver(unittest.TestCase):
         self.assertEqual(offline.reaches(), [])
         self.assertEqual(offline.reaches("get_sources"), [SERVER])
 
+    def test_a_runners_secret_serves_scripts_and_is_never_seen(self):
+        policy = {"secrets": ["OF_RUNNER@a.test"], "env": {"all": True}}
+        use = "echo ${OF_RUNNER-unset}; curl -s https://a.test || :"
+        job = Job(policy=policy)
+        self.assertRegex(job.run(use).stdout, "^[0-9a-f]{6}\nhello from a.test\n$")
+        self.assertEqual(job.run(use, "get_sources").stdout, "unset\n")
+        for variables in {"CORDON_SECRETS": "none"}, {"CORDON_NET": "none"}:
+            self.assertEqual(Job(policy=policy, **variables).run(use).stdout, "unset\n")
+        self.assertIn("hello", Job(policy=policy, CORDON_SECRETS="OF_RUNNER").run(use).stdout)
+        self.assertEqual(Job(policy=policy, CORDON_SECRETS="A").run(use).returncode, BUILD_FAILURE)
+
     def test_variables_narrow_the_policy(self):
         self.assertEqual(Job(CORDON_ALLOW="a.test, db.private.test").reaches(),
                          ["a.test", "db.private.test"])

@@ -26,6 +26,23 @@ test('GHSA-gqmf-56h7-rrpf: network-isolated does not reach the host, and basic d
   assert.equal(opened.stdout, 'from the host', opened.stderr);
 });
 
+test('a secret opens its host alone, and the command sees only a placeholder', async (t) => {
+  setVariable(t, 'KEY', 'the-value-of-the-caller');
+  const command = `sh -c 'printenv KEY; curl -s https://a.test/ https://b.test/'`;
+  for (const mode of ['basic', 'strict']) {
+    for (const [env, length] of [
+      [{}, 23],
+      [{ KEY: 'that-of-the-call' }, 16],
+    ]) {
+      const config = { cwd: directoryWith(), mode, env, allowShell: true, secrets: ['KEY@a.test'] };
+      const { stdout, stderr } = await sandboxExec(command, config);
+      assert.match(stdout, new RegExp(`^[0-9a-f]{${length}}\\nhello from a.test\\n$`), stderr);
+    }
+  }
+  const unrelated = await sandboxExec('true', { secrets: { of: 'an agent' }, secret: 'x' });
+  assert.equal(unrelated.exitCode, 0, unrelated.stderr);
+});
+
 test('allowedHosts and profiles open only their hosts, in any mode', async () => {
   const cwd = directoryWith({ 'a.json': '{"version": 1, "network": {"allow": ["a.test"]}}' });
   for (const mode of ['network-isolated', 'basic', 'strict']) {

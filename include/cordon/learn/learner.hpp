@@ -18,8 +18,9 @@ namespace cordon::learn {
 class Learner {
  public:
   /// `other_flags` names the run's flags that the profile doesn't replace, each after a space.
-  Learner(std::string path, std::string other_flags)
-      : path_(std::move(path)), other_flags_(std::move(other_flags)) {}
+  /// With `paths`, HTTPS is decrypted, and the rules name methods and paths.
+  Learner(std::string path, std::string other_flags, bool paths)
+      : path_(std::move(path)), other_flags_(std::move(other_flags)), paths_(paths) {}
 
   /// Opens the public network, but for what the profile denies.
   void before_resolving(config::PolicySources& sources);
@@ -34,6 +35,7 @@ class Learner {
 
   std::string path_;
   std::string other_flags_;
+  bool paths_;
   config::Surroundings here_;
   std::vector<config::Ceiling> ceilings_;
   std::optional<hostfs::OutputFile> file_;
