@@ -10,6 +10,7 @@ namespace cordon::cli {
 namespace {
 
 constexpr std::string_view kListProfiles = "cordon profiles --names 2>/dev/null";
+constexpr std::string_view kListHomes = "cordon homes --names 2>/dev/null";
 constexpr std::string_view kListSandboxes = "cordon ps --names 2>/dev/null";
 constexpr std::string_view kTakeSandboxes[] = {"exec", "logs", "stop", "allow", "deny", "watch"};
 
@@ -33,12 +34,15 @@ struct Choices {
     return choices;
   }
   static Choices of(const Flag& flag) {
-    return of(flag.value, flag.name == "--profile" ? kListProfiles : "");
+    return of(flag.value, flag.name == "--profile" ? kListProfiles
+                          : flag.name == "--home"  ? kListHomes
+                                                   : "");
   }
   static Choices of(const Command& command) {
     const bool takes_sandbox = std::ranges::count(kTakeSandboxes, command.name) > 0;
     return of(command.operands, takes_sandbox                ? kListSandboxes
                                 : command.name == "profiles" ? kListProfiles
+                                : command.name == "homes"    ? kListHomes
                                                              : "");
   }
 

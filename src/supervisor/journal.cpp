@@ -27,6 +27,7 @@ constexpr milliseconds kPatienceAtEnd{1000};
 Journal::Journal(const RunRequest& request)
     : verbosity_(request.verbosity),
       ceiling_against_(request.ceiling_against),
+      quiet_(request.policy.network.quiet),
       stderr_(STDERR_FILENO),
       events_(request.events_fd) {}
 
@@ -156,6 +157,15 @@ void Journal::attempted(const egress::Attempt& attempt) {
     if (!is_new) return;
     return detail("allowed " + destination.text() +
                   (attempt.delegated ? " (resolved by the proxy)" : " at " + attempt.address));
+  }
+  const auto silences_it = [&](const policy::Rule& rule) {
+    // A look-up has no port.
+    return rule.matches(
+        {destination.host, destination.port != 0 ? destination.port : rule.ports.front().first});
+  };
+  if (verdict == policy::Verdict::kDenied && std::ranges::any_of(quiet_, silences_it)) {
+    if (is_new) detail("refused " + destination.text() + " (network.quiet)");
+    return;
   }
   const std::string ceiling = ceiling_against_ ? ceiling_against_(destination, attempt.reason) : "";
   const std::string line = describe(attempt);

@@ -89,6 +89,7 @@ class Journal {
   Verbosity verbosity_;
   const policy::HintChecker& ceiling_against_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  std::vector<policy::Rule> quiet_;
   LineWriter stderr_;
   std::optional<LineWriter> events_;
   std::uint64_t events_lost_ = 0;

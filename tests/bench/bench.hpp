@@ -40,6 +40,7 @@ struct Row {
 std::vector<Row> rows();
 std::vector<Row> sdk_rows();
 std::vector<Row> draft_rows();
+std::vector<Row> home_rows();
 
 struct Figure {
   std::string name;

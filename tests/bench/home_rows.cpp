@@ -5,6 +5,7 @@
 #include "bench/bench.hpp"
 
 namespace cordon::lab {
+namespace {
 
 std::vector<Contender> repeated_build(Stage& stage) {
   World& world = stage.world;
@@ -32,6 +33,12 @@ std::vector<Contender> repeated_build(Stage& stage) {
       build("cordon --home", {"cordon", "run", "--home", "bench", "--"}), build("direct", {})};
   for (const Contender& contender : contenders) contender.sample();
   return contenders;
+}
+
+}  // namespace
+
+std::vector<Row> home_rows() {
+  return {{"home", "A repeated build of 100 files with ccache", "s", 15, repeated_build}};
 }
 
 }  // namespace cordon::lab

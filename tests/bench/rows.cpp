@@ -261,7 +261,7 @@ std::vector<Row> rows() {
       {"scale-connections", "16 KiB through each connection", "ms", 15, many_connections},
       {"scale-files", "Launch in a git workspace", "ms", 101, many_files},
   };
-  for (const auto more : {sdk_rows, draft_rows}) {
+  for (const auto more : {sdk_rows, draft_rows, home_rows}) {
     for (const Row& row : more()) all.push_back(row);
   }
   return all;
