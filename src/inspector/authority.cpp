@@ -32,6 +32,18 @@ Owned<EVP_PKEY> new_key() {
   return key;
 }
 
+/// X509_set_pubkey first sets up every encoder that OpenSSL has, which would add a millisecond to
+/// each launch. This does for a certificate that is only ever written out.
+bool write_public_key(X509* certificate, EVP_PKEY* key) {
+  const OpenSsl& api = openssl();
+  unsigned char* point = nullptr;
+  const auto size = static_cast<int>(api.EVP_PKEY_get1_encoded_public_key(key, &point));
+  return size > 0 &&
+         api.X509_PUBKEY_set0_param(api.X509_get_X509_PUBKEY(certificate),
+                                    api.OBJ_nid2obj(NID_X9_62_id_ecPublicKey), V_ASN1_OBJECT,
+                                    api.OBJ_nid2obj(NID_X9_62_prime256v1), point, size) == 1;
+}
+
 struct Extension {
   int id;
   std::string value;
@@ -53,7 +65,7 @@ Owned<X509> issue(const std::string& name, EVP_PKEY* key, int days, X509* issuer
                                              reinterpret_cast<const unsigned char*>(name.c_str()),
                                              -1, -1, 0) &&
               api.X509_set_issuer_name(made, api.X509_get_subject_name(issuer)) &&
-              api.X509_set_pubkey(made, key),
+              (issuer == made ? write_public_key(made, key) : api.X509_set_pubkey(made, key)),
           kStep);
   X509V3_CTX context{};
   api.X509V3_set_ctx(&context, issuer, made, nullptr, nullptr, 0);

@@ -31,8 +31,14 @@ Inspection::Inspection(const Rulebook& book, const policy::Destination& dialled,
 
 void Inspection::conclude_check() {
   if (admission_.needs_body()) return;
-  stage_ = Stage::kWaiting;
-  if (admission_.refusal) refuse(*admission_.refusal);
+  if (!admission_.refusal) {
+    stage_ = Stage::kWaiting;
+  } else if (admission_.refusal->git_report.empty() || exchange_->upload.ended) {
+    refuse(*admission_.refusal);
+  } else {
+    // git reads the report only once it has sent its whole pack.
+    exchange_->upload_unwanted = true;
+  }
 }
 
 void Inspection::send_by(OriginEnd& end) {
@@ -72,9 +78,9 @@ bool Inspection::step() {
   if (exchange_->cancelled) return false;
   std::erase_if(exchange_->upload.trailers, is_unfit_trailer);
   if (stage_ == Stage::kChecking) {
-    if (!admission_.check_body()) return false;
+    const bool moved = admission_.needs_body() && admission_.check_body();
     conclude_check();
-    return true;
+    return moved || stage_ != Stage::kChecking;
   }
   bool moved = stage_ == Stage::kSent && pass_heads();
   if (stage_ == Stage::kAnswering) moved |= pass_body();

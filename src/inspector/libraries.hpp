@@ -24,7 +24,9 @@ struct OpenSsl : upstream::OpenSsl {
   CORDON_IMPORT(ERR_reason_error_string);
   CORDON_IMPORT(EVP_PKEY_Q_keygen);
   CORDON_IMPORT(EVP_PKEY_free);
+  CORDON_IMPORT(EVP_PKEY_get1_encoded_public_key);
   CORDON_IMPORT(EVP_sha256);
+  CORDON_IMPORT(OBJ_nid2obj);
   CORDON_IMPORT(OPENSSL_init_ssl);
   CORDON_IMPORT(OPENSSL_sk_num);
   CORDON_IMPORT(OPENSSL_sk_value);
@@ -51,10 +53,12 @@ struct OpenSsl : upstream::OpenSsl {
   CORDON_IMPORT(X509_EXTENSION_free);
   CORDON_IMPORT(X509_NAME_add_entry_by_txt);
   CORDON_IMPORT(X509_NAME_get0_der);
+  CORDON_IMPORT(X509_PUBKEY_set0_param);
   CORDON_IMPORT(X509_STORE_CTX_get0_untrusted);
   CORDON_IMPORT(X509_STORE_add_cert);
   CORDON_IMPORT(X509_add_ext);
   CORDON_IMPORT(X509_free);
+  CORDON_IMPORT(X509_get_X509_PUBKEY);
   CORDON_IMPORT(X509_get_issuer_name);
   CORDON_IMPORT(X509_get_serialNumber);
   CORDON_IMPORT(X509_get_subject_name);

@@ -31,7 +31,7 @@ struct Packer {
   void operator()(const policy::Prefix& prefix) { text += prefix.text() + '\n'; }
   void operator()(const policy::Rule& rule) {
     (*this)(rule.kind);
-    text += rule.text() + '\n';
+    text += '@' + rule.secret + '\n' + rule.text() + '\n';
   }
   void operator()(const sys::Fd& fd) {
     if (fd) sys::check(::fcntl(fd.get(), F_SETFD, 0), "keep the gateway's descriptors");
@@ -57,7 +57,10 @@ struct Unpacker {
   void operator()(policy::Prefix& prefix) { prefix = policy::Prefix::parse(line()).value(); }
   void operator()(policy::Rule& rule) {
     const auto kind = static_cast<policy::RuleKind>(number());
-    rule = policy::Rule::parse(line(), kind);
+    const std::string secret = line().substr(1);
+    rule = secret.empty() ? policy::Rule::parse(line(), kind)
+                          : policy::Rule::parse_for_secret(line(), secret);
+    rule.kind = kind;
   }
   void operator()(sys::Fd& fd) { fd.reset(number()); }
   template <typename Item>
