@@ -186,7 +186,9 @@ bool Link::receive() {
   const bool clogged = sealed_.size() > 4 * kBatch;
   if (pipe.ended() || pipe.in.full() || clogged) return false;
   if (!socket_->readable && (!ssl_ || starved_)) return false;
-  if (is_shaking_hands()) return shake_hands();
+  // Reading may give OpenSSL something to say.
+  const std::size_t sealed = sealed_.size();
+  if (is_shaking_hands()) return shake_hands() || sealed_.size() > sealed;
   const std::size_t before = pipe.in.size();
   if (ssl_) {
     decrypt();
@@ -195,7 +197,7 @@ bool Link::receive() {
   } else if (count == 0 || errno != EAGAIN) {
     pipe.end = saw_end_ ? Pipe::End::kClosed : Pipe::End::kBroken;
   }
-  return pipe.in.size() > before || pipe.ended();
+  return pipe.in.size() > before || sealed_.size() > sealed || pipe.ended();
 }
 
 void Link::encrypt() {
