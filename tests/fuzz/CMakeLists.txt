@@ -16,14 +16,14 @@ function(fuzz_targets group module)
   endforeach()
 endfunction()
 
-fuzz_targets(policy policy rule host value)
+fuzz_targets(policy policy rule host value request)
 fuzz_targets(wire wire dns http socks tls control ssh_agent)
 fuzz_targets(upstream upstream proxy tunnel forward)
 fuzz_targets(kernel limits procfs)
 fuzz_targets(config config profile settings)
 fuzz_targets(workspace config git_config runner)
 fuzz_targets(carry carry tool_settings home_settings)
-fuzz_targets(view git program pointer)
+fuzz_targets(view git program pointer java_store)
 
 # These files need nothing of the supervisor or the kernel's libraries, as their modules do.
 set(src ${PROJECT_SOURCE_DIR}/src)
@@ -34,7 +34,7 @@ target_sources(fuzz_workspace_targets PRIVATE ${src}/job/command_escaper.cpp
 target_sources(fuzz_kernel_targets PRIVATE ${src}/confine/identity.cpp)
 target_link_libraries(fuzz_kernel_targets PUBLIC lib::cap-ng)
 target_sources(fuzz_view_targets PRIVATE ${src}/view/executable_format.cpp
-               ${src}/view/mount_table.cpp)
+               ${src}/view/java_store.cpp ${src}/view/mount_table.cpp)
 
 # Gives the linter a way to compile the entry point without libFuzzer.
 add_library(fuzz_entry OBJECT EXCLUDE_FROM_ALL entry.cpp)

@@ -24,7 +24,9 @@ std::optional<Destination> example_of(const Rule& rule) {
 
 void check_rule(const Rule& rule) {
   const Rule again = Rule::parse(rule.text(), rule.kind);
-  require(again.host == rule.host && again.ports == rule.ports && again.path == rule.path,
+  require(again.host == rule.host && again.ports == rule.ports && again.path == rule.path &&
+              again.scheme == rule.scheme && again.methods == rule.methods &&
+              again.branches == rule.branches,
           "a rule's text parses to the same rule");
   require(rule.covers(again), "a rule covers itself");
 
@@ -110,6 +112,29 @@ void value(std::string_view input) {
   if (const std::string prefixes[] = {"/files/"}; path_allowed(prefixes, input)) {
     require(worst_reading(std::string(input.substr(0, input.find('?')))).starts_with(prefixes[0]),
             "an allowed path stays under its prefix");
+  }
+}
+
+void request(std::string_view input) {
+  const std::size_t space = std::min(input.find(' '), input.size());
+  const Request asked{true, input.substr(0, space),
+                      input.substr(std::min(space + 1, input.size()))};
+  const auto covers = [&](const std::string& text) {
+    return check_request(Rule::parse(text, RuleKind::kAllow), asked) == Reason::kListed;
+  };
+  const std::string path =
+      worst_reading(std::string(asked.target.substr(0, asked.target.find('?'))));
+  if (covers("GET https://a.test/files/")) {
+    require(path.starts_with("/files/"), "an allowed path stays under its prefix");
+    require(asked.method == "GET" || asked.method == "HEAD", "its method is listed");
+  }
+  if (covers("git+https://a.test/app")) {
+    require(path.starts_with("/app/") || path.starts_with("/app.git/"), "so does a repository's");
+    require(!is_push(asked) && asked.method != "PUT", "a rule for fetching writes nothing");
+  }
+  if (!asked.target.starts_with('/')) return;
+  if (const auto rule = rule_for(Destination::parse("a.test:443").value(), asked)) {
+    require(covers(rule->text()), "the rule that a refusal suggests covers the request");
   }
 }
 

@@ -13,6 +13,8 @@ void rule(std::string_view input);
 void host(std::string_view input);
 /// Limits, publications and request paths.
 void value(std::string_view input);
+/// A method, a space and a target, against rules for methods, paths and repositories.
+void request(std::string_view input);
 
 void dns(std::string_view input);
 void http(std::string_view input);
@@ -42,6 +44,8 @@ void home_settings(std::string_view input);
 void program(std::string_view input);
 /// `.git` files and their like, and the table of mounts.
 void pointer(std::string_view input);
+/// JKS and PKCS #12.
+void java_store(std::string_view input);
 /// $GITHUB_OUTPUT, GitLab's description of a job, and a step's output.
 void runner(std::string_view input);
 

@@ -5,6 +5,7 @@
 #include "cordon/git/repository.hpp"
 #include "targets.hpp"
 #include "view/executable_format.hpp"
+#include "view/java_store.hpp"
 #include "view/mount_table.hpp"
 
 namespace cordon::fuzz {
@@ -23,6 +24,14 @@ void program(std::string_view input) {
     require(input.find(name) != std::string_view::npos, "it stands in the file");
   }
   require(bytes_read < std::size_t{8} << 20, "no header makes cordon read much");
+}
+
+void java_store(std::string_view input) {
+  const std::optional<std::string> entries = view::java_store_entries(input);
+  if (!entries) return;
+  const auto again = view::java_store_entries(view::java_store_with(*entries, "certificate"));
+  require(again && again->starts_with(*entries) && again->size() > entries->size(),
+          "a store that is written reads back with its old entries, and one more");
 }
 
 void pointer(std::string_view input) {

@@ -43,6 +43,8 @@ TEST(Corpus, GitConfig) { replay("git_config", git_config); }
 TEST(Corpus, HomeSettings) { replay("home_settings", home_settings); }
 TEST(Corpus, ToolSettings) { replay("tool_settings", tool_settings); }
 TEST(Corpus, Program) { replay("program", program); }
+TEST(Corpus, Request) { replay("request", request); }
+TEST(Corpus, JavaStore) { replay("java_store", java_store); }
 TEST(Corpus, Pointer) { replay("pointer", pointer); }
 TEST(Corpus, Runner) { replay("runner", runner); }
 
