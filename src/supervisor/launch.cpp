@@ -113,12 +113,15 @@ class Launcher {
   }
 
   void plan_files() {
-    const view::ViewRequest wanted{
-        policy_,         request_.defaults,      caller_,
-        *request_.files, request_.guarded_files, request_.home_directories,
-        request_.command};
+    view::ViewRequest wanted{policy_,         request_.defaults,      caller_,
+                             *request_.files, request_.guarded_files, request_.home_directories,
+                             request_.command};
+    if (policy_.files.workspace == policy::WorkspaceMode::kReview) {
+      wanted.drafts =
+          box_.draft.emplace(policy_.files, caller_, *request_.files, request_.defaults).copies();
+    }
     box_.identity = confine::choose_identity(policy_.user);
-    box_.view = view::plan_view(wanted, box_.identity);
+    plan_view(wanted);
     // With --user the ids are real on the host, and ownership is what it is.
     if (!box_.identity.switches_ids() || policy_.user) return;
     if (auto trees = view::map_owned_trees(box_.view.plan, box_.identity.host)) {
@@ -127,7 +130,15 @@ class Launcher {
     }
     box_.identity = confine::keeping_callers_ids(box_.identity);
     box_.view.kept_home.reset();
+    plan_view(wanted);
+  }
+
+  void plan_view(const view::ViewRequest& wanted) {
     box_.view = view::plan_view(wanted, box_.identity);
+    if (!box_.draft) return;
+    const bool quiet = request_.verbosity == Verbosity::kQuiet;
+    for (std::string& line : box_.draft->prepare(box_.view.plan, quiet))
+      box_.view.notes.push_back(std::move(line));
   }
 
   void prepare_command() {

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "bound_secrets.hpp"
+#include "cordon/draft/session.hpp"
 #include "cordon/egress/egress.hpp"
 #include "cordon/inspector/process.hpp"
 #include "cordon/limits/limiter.hpp"
@@ -28,6 +29,7 @@ struct CommandDefaults {
 /// The parts of a sandbox that has been set going. They are destroyed from the bottom up, so the
 /// processes are gone before their cgroup is removed.
 struct Sandbox {
+  std::optional<draft::Session> draft;
   std::optional<policy::Judge> judge;
   BoundSecrets secrets;
   std::optional<inspector::Process> inspector;

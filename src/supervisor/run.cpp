@@ -57,6 +57,20 @@ void record_changes(const view::Changes& changes, Journal& journal, Report& repo
   }
 }
 
+/// The draft holds the changes whether or not they can be listed, so a failure here loses none.
+void list_changes(const policy::FilePolicy& files, Sandbox& sandbox, Journal& journal,
+                  Report& report) try {
+  if (files.workspace == policy::WorkspaceMode::kDiscard)
+    report.file_changes = draft::discarded_changes(files, sandbox.view.plan, sandbox.scratch.get());
+  if (!sandbox.draft) return;
+  sandbox.init->end();
+  auto [list, summary] = sandbox.draft->finish();
+  report.file_changes = std::move(list);
+  for (const std::string& line : summary) journal.note(line);
+} catch (const sys::SetupError& error) {
+  journal.warn(std::string("the changes aren't listed: ") + error.what());
+}
+
 void supervise(const RunRequest& request, LaunchGuard& guard, Journal& journal, Report& report) {
   Sandbox sandbox;
   launch(request, guard.caller(), journal, sandbox);
@@ -74,6 +88,7 @@ void supervise(const RunRequest& request, LaunchGuard& guard, Journal& journal, 
     }
     record_changes(view::find_changes(sandbox.view, request.defaults, sandbox.scratch.get()),
                    journal, report);
+    list_changes(request.policy.files, sandbox, journal, report);
     sandbox.scratch.reset();
   }
 
