@@ -138,6 +138,10 @@ std::optional<Refusal> Admission::check_rules() {
   if (!decision_.allowed())
     return Refusal{decision_.reason, "", policy::describe(dialled_, request, decision_)};
 
+  for (const policy::Secret* secret : decision_.secrets) {
+    if (std::ranges::count(bound, secret->name) == 0) bound.push_back(secret->name);
+  }
+
   // Whether some other path or method would be refused, or go without a secret.
   const policy::RequestDecision elsewhere =
       judge_.decide_request(dialled_, {.tls = tls_, .method = "DELETE", .target = "/"});

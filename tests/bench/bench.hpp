@@ -41,6 +41,12 @@ std::vector<Row> rows();
 std::vector<Row> sdk_rows();
 std::vector<Row> draft_rows();
 std::vector<Row> home_rows();
+std::vector<Row> inspector_rows();
+
+/// The arguments before a command that bubblewrap is to run.
+Args bwrap(const World& world);
+/// Throws if the command fails.
+std::string output_of(World& world, const Args& command, const std::string& cwd = {});
 
 struct Figure {
   std::string name;

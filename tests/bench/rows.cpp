@@ -6,16 +6,6 @@
 #include "lab/registry.hpp"
 
 namespace cordon::lab {
-namespace {
-
-using Contenders = std::vector<Contender>;
-/// One workload, behind whichever launcher's arguments it is given.
-using Workload = std::function<double(const Args& launcher)>;
-
-const Args kDirect;
-
-Args cordon_with(const Args& flags) { return Args{"cordon", "run"} + flags + Args{"--"}; }
-Args allowing(const std::string& rule) { return cordon_with({"--allow", rule}); }
 
 Args bwrap(const World& world) {
   return {"bwrap",
@@ -48,6 +38,24 @@ Args bwrap(const World& world) {
           "--"};
 }
 
+std::string output_of(World& world, const Args& command, const std::string& cwd) {
+  const Result result = world.run(command, {.cwd = cwd, .limit = 600s});
+  world.clear_logs();
+  if (result.status == 0) return result.out;
+  throw std::runtime_error((std::ostringstream() << command.front() << " failed" << result).str());
+}
+
+namespace {
+
+using Contenders = std::vector<Contender>;
+/// One workload, behind whichever launcher's arguments it is given.
+using Workload = std::function<double(const Args& launcher)>;
+
+const Args kDirect;
+
+Args cordon_with(const Args& flags) { return Args{"cordon", "run"} + flags + Args{"--"}; }
+Args allowing(const std::string& rule) { return cordon_with({"--allow", rule}); }
+
 Args srt(World& world) {
   const std::string settings =
       world.write_file(world.scratch() + "/srt.json",
@@ -65,13 +73,6 @@ Args tinyproxy(Stage& stage) {
   stage.servers.push_back(stage.world.spawn({"tinyproxy", "-d", "-c", config}));
   stage.world.wait_for_listener(8888);
   return {"env", "http_proxy=http://127.0.0.1:8888"};
-}
-
-std::string output_of(World& world, const Args& command, const std::string& cwd = {}) {
-  const Result result = world.run(command, {.cwd = cwd, .limit = 600s});
-  world.clear_logs();
-  if (result.status == 0) return result.out;
-  throw std::runtime_error((std::ostringstream() << command.front() << " failed" << result).str());
 }
 
 double seconds_of(World& world, const Args& command, const std::string& cwd = {}) {
@@ -261,7 +262,7 @@ std::vector<Row> rows() {
       {"scale-connections", "16 KiB through each connection", "ms", 15, many_connections},
       {"scale-files", "Launch in a git workspace", "ms", 101, many_files},
   };
-  for (const auto more : {sdk_rows, draft_rows, home_rows}) {
+  for (const auto more : {sdk_rows, draft_rows, home_rows, inspector_rows}) {
     for (const Row& row : more()) all.push_back(row);
   }
   return all;

@@ -30,6 +30,12 @@ void tunnel(std::string_view input);
 /// A plain request on its way to an HTTP proxy.
 void forward(std::string_view input);
 
+/// Both sides of an inspected connection, in either version of HTTP.
+void exchange(std::string_view input);
+void git_push(std::string_view input);
+/// A plain, compressed, gRPC or WebSocket body on its way through the scrubber.
+void response_body(std::string_view input);
+
 void profile(std::string_view input);
 /// Env files, seccomp files, job files and srt settings.
 void settings(std::string_view input);

@@ -8,6 +8,7 @@
 
 #include <csignal>
 #include <functional>
+#include <optional>
 
 #include "cordon/confine/seccomp.hpp"
 #include "cordon/sys/process.hpp"
@@ -30,10 +31,10 @@ struct Listener {
 };
 
 /// The errno of `call`, or 0, on a TCP socket that is free to be connected.
-int error_of(const std::function<long(int)>& call, bool filtered) {
+int error_of(const std::function<long(int)>& call, std::optional<ShippedFilter> filter) {
   const sys::Fd socket(::socket(AF_INET, SOCK_STREAM, 0));
   const auto body = [&] {
-    if (filtered) load_filter(shipped_filter(ShippedFilter::kGateway));
+    if (filter) load_filter(shipped_filter(*filter));
     // Before _exit a sanitizer makes calls that the filter refuses, and then exits with 1, as EPERM
     // is.
     return static_cast<int>(::syscall(SYS_exit_group, call(socket.get()) < 0 ? errno : 0));
@@ -55,9 +56,10 @@ TEST(GatewayFilter, APassedSocketCannotBeConnectedAnew) {
       [&](int fd) { return ::sendmmsg(fd, &batch, 1, MSG_FASTOPEN); },
   };
   for (const auto& way : ways) {
-    EXPECT_EQ(error_of(way, true), EPERM);
+    EXPECT_EQ(error_of(way, ShippedFilter::kGateway), EPERM);
+    EXPECT_EQ(error_of(way, ShippedFilter::kInspector), EPERM);
     EXPECT_FALSE(other.was_reached());
-    EXPECT_EQ(error_of(way, false), 0);
+    EXPECT_EQ(error_of(way, std::nullopt), 0);
     EXPECT_TRUE(other.was_reached());
   }
 }
@@ -83,8 +85,9 @@ TEST(GatewayFilter, NothingIsOpenedListenedOnOrSignalled) {
       [](int) { return ::execl("/bin/true", "true", nullptr); },
   };
   for (const auto& call : calls) {
-    EXPECT_EQ(error_of(call, true), EPERM) << &call - calls;
-    EXPECT_EQ(error_of(call, false), 0) << &call - calls;
+    EXPECT_EQ(error_of(call, ShippedFilter::kGateway), EPERM) << &call - calls;
+    EXPECT_EQ(error_of(call, ShippedFilter::kInspector), EPERM) << &call - calls;
+    EXPECT_EQ(error_of(call, std::nullopt), 0) << &call - calls;
   }
 }
 

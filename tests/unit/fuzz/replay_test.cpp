@@ -36,6 +36,9 @@ TEST(Corpus, SshAgent) { replay("ssh_agent", ssh_agent); }
 TEST(Corpus, Proxy) { replay("proxy", proxy); }
 TEST(Corpus, Tunnel) { replay("tunnel", tunnel); }
 TEST(Corpus, Forward) { replay("forward", forward); }
+TEST(Corpus, Exchange) { replay("exchange", exchange); }
+TEST(Corpus, GitPush) { replay("git_push", git_push); }
+TEST(Corpus, ResponseBody) { replay("response_body", response_body); }
 TEST(Corpus, Profile) { replay("profile", profile); }
 TEST(Corpus, Settings) { replay("settings", settings); }
 TEST(Corpus, Procfs) { replay("procfs", procfs); }
