@@ -115,8 +115,7 @@ std::string try_tproxy() {
   try {
     netns::steer_with_tproxy(policy::Judge({.mode = policy::NetworkMode::kPublic}).steering());
   } catch (const sys::SetupError& error) {
-    throw sys::SetupError("steer connections with nftables", error.cause(),
-                          "run `sudo modprobe nft_tproxy`");
+    throw sys::SetupError("steer connections with nftables", error.cause(), error.remedy());
   }
   return {};
 }

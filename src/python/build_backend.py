@@ -9,7 +9,6 @@ import base64
 import hashlib
 import io
 import os
-import platform
 import re
 import subprocess
 import sys
@@ -44,15 +43,15 @@ Description-Content-Type: text/markdown
     )
 
 
-def platform_tag() -> str:
-    """The binary needs only the C library, in a version as new as this machine's."""
-    library, version = platform.libc_ver()
-    system = "manylinux_" + "_".join(version.split(".")[:2]) if library == "glibc" else "linux"
-    return f"{system}_{platform.machine()}"
+def platform_tag(binary: bytes) -> str:
+    """The binary needs only the C library, in the newest version that it names."""
+    machine = {62: "x86_64", 183: "aarch64"}[binary[18]]  # ELF's e_machine
+    minors = [int(minor) for minor in re.findall(rb"\0GLIBC_2\.(\d+)", binary)]
+    return f"manylinux_2_{max(minors)}_{machine}" if minors else f"linux_{machine}"
 
 
 def write_wheel(directory: Path, binary: Path, notices: list[Path]) -> str:
-    tag = f"py3-none-{platform_tag()}"
+    tag = f"py3-none-{platform_tag(binary.read_bytes())}"
     info = f"{NAME}.dist-info"
     # Installers put a script on PATH as it is, so `cordon` starts without Python.
     script = f"{NAME}.data/scripts/cordon"
@@ -95,7 +94,13 @@ def build_wheel(
     if prebuilt := os.environ.get("CORDON_PREBUILT"):
         return write_wheel(Path(wheel_directory), Path(prebuilt), [])
     with tempfile.TemporaryDirectory() as prefix:
-        if subprocess.call([ROOT / "scripts/install", "--prefix", prefix]) != 0:
+        install: list[str | Path] = [
+            ROOT / "scripts/show-progress",
+            ROOT / "scripts/install",
+            "--prefix",
+            prefix,
+        ]
+        if subprocess.call(install) != 0:
             sys.exit("cordon-sandbox: cannot build cordon; see above, or install a wheel")
         return wheel_of_prefix(Path(wheel_directory), Path(prefix))
 

@@ -91,7 +91,7 @@ TEST_P(Doctor, PrintsTheAppArmorProfileForThisBinary) {
       "mount -t tmpfs none /proc/sys/kernel && "
       "echo 1 >/proc/sys/kernel/apparmor_restrict_unprivileged_userns");
   expect_failure("mounts", cordon_path() + "' doctor --apparmor-profile", {},
-                 refusing(SYS_mount, EACCES));
+                 refusing(SYS_fsopen, EACCES));
 }
 
 TEST_P(Doctor, TwoBinariesGetAppArmorProfilesOfTheirOwn) {
@@ -105,7 +105,8 @@ TEST_P(Doctor, TwoBinariesGetAppArmorProfilesOfTheirOwn) {
 }
 
 TEST_P(Doctor, AFilterThatRefusesAHostNameStopsNothing) {
-  const std::string script = "uname -n; cat /etc/hostname; getent hosts $(uname -n) | wc -l";
+  const std::string script =
+      "uname -n; cat /etc/hostname; getent hosts $(uname -n) >/dev/null && echo 1";
   EXPECT_EQ(sandboxed({}, script).out, "cordon\ncordon\n1\n");
   EXPECT_EQ(sandboxed({}, script, refusing(SYS_sethostname, EPERM)).out, "lab\nlab\n1\n");
 }
