@@ -7,6 +7,7 @@
 
 #include "command_messages.hpp"
 #include "cordon/supervisor/launch_guard.hpp"
+#include "cordon/sys/error.hpp"
 #include "cordon/view/after_run.hpp"
 #include "cordon/view/caveats.hpp"
 #include "launch.hpp"
