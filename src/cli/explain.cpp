@@ -29,6 +29,7 @@ struct Explanation {
   std::vector<std::string> secrets;
   std::string flag;     ///< The one that would allow it.
   std::string ceiling;  ///< The name of one that refuses that flag.
+  bool asked = false;   ///< Under --ask, a connection would wait for an answer.
 };
 
 std::optional<Address> resolves_to_of(const Arguments& arguments) {
@@ -78,6 +79,7 @@ Explanation explain_target(const config::ResolvedPolicy& resolved, const policy:
   }
   result.flag = allowing_flag(destination, decision.reason);
   result.ceiling = resolved.ceiling_against(destination, decision.reason);
+  result.asked = judge.asks(destination) && result.ceiling.empty();
   const std::optional<policy::Request> request = target.request();
   if (!decision.allowed() || !request || (decision.narrow.empty() && !decision.inspected)) {
     return result;
@@ -136,6 +138,7 @@ std::string verdict_line(const Explanation& explanation) {
   line += request_limits(explanation);
   const std::string& flag = explanation.flag;
   if (flag.empty()) return line;
+  if (explanation.asked) line += "; --ask holds it for your answer";
   if (explanation.ceiling.empty()) return line + "; allow it with " + flag;
   return line + "; " + flag + " is more than " + explanation.ceiling + " grants";
 }
@@ -157,6 +160,7 @@ Json verdict_json(const Explanation& explanation) {
   if (decision.inspected) json["inspected"] = true;
   if (!explanation.method.empty()) json["method"] = explanation.method;
   if (!explanation.secrets.empty()) json["secrets"] = explanation.secrets;
+  if (explanation.asked) json["asked"] = true;
   if (!explanation.flag.empty() && explanation.ceiling.empty())
     json["allowWith"] = explanation.flag;
   return json;

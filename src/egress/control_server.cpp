@@ -181,7 +181,9 @@ io::Task<> ControlServer::ask(control::Ask question) {
   std::optional<Attempt> refusal = attempt_on(question.host, question.port, Reason::kNotListed);
   if (asking_ >= kMaxAsking) {
     refusal->detail = "too many connections are waiting for an answer";
-  } else if (reporter_.live.ask && refusal->reason == Reason::kNotListed && question.port != 0) {
+  } else if (!reporter_.live.ask) {
+    refusal->detail = "only a named sandbox can ask";
+  } else if (refusal->reason == Reason::kNotListed && question.port != 0) {
     ++asking_;
     auto waiting = reporter_.live.ask(refusal->destination);
     refusal = co_await std::move(waiting);

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include <csignal>
+#include <map>
 
 #include "e2e/gateway_fixture.hpp"
 #include "e2e/live_fixture.hpp"
@@ -75,6 +76,9 @@ for target in [('yes.a.test', 80), ('no.a.test', 80), ('b.test', 80), ('x.a.test
       << result;
   EXPECT_FALSE(was_looked_up("b.test"));
   EXPECT_FALSE(finish().contains("questions"));
+  const Result explained =
+      cordon({"explain", "--ask", "--ceiling", ceiling, "x.a.test:80", "b.test:80", "10.9.0.10:80"});
+  EXPECT_EQ(count_of(explained.out, "--ask holds it"), 1) << explained;
   EXPECT_EQ(arrivals().size(), 1);
 }
 
@@ -93,6 +97,17 @@ TEST_F(AskLimits, NoAnswerIsARefusalAndOnlyARunThatAsksWaits) {
   EXPECT_EQ(unanswered.status, 7) << unanswered;
   EXPECT_CONTAINS(unanswered.err, "blocked a.test:80 (not listed: no answer in 200ms)");
   EXPECT_EQ(sandboxed({"--name", "work"}, "curl -sS a.test").status, 6);
+  write_file("never.json", R"({"network": {"ask": false, "askTimeout": "10s"}})");
+  write_file("brief.json", R"({"network": {"askTimeout": "10s"}})");
+  const std::pair<Args, std::string> refused[] = {
+      {{"--ask", "--ceiling", "never.json"}, "--ask is more than the ceiling"},
+      {{"--ask", "--ask-timeout", "11s", "--ceiling", "brief.json"}, "at most 10s"},
+      {{"--ask", "--ask-timeout", "0"}, "can't wait for ever"},
+      {{"--ask", "--net", "public"}, "no effect"},
+      {{"--ask", "--net", "none"}, "no effect"},
+      {{"--ask-timeout", "5"}, "add --ask"},
+  };
+  for (const auto& [flags, why] : refused) EXPECT_CONTAINS(sandboxed(flags, "true").err, why);
 
   start({"--ask", "--ask-timeout", "1h"});
   Process client = spawn_inside("curl -sS a.test");

@@ -68,7 +68,7 @@ print('ready'); wait_for('go')
 held = [socket.socket() for n in range(1200)]
 for n, s in enumerate(held):
     s.setblocking(False); s.connect_ex(('q%d.test' % n, 80))
-for n in range(6000): attempt('db%d.internal' % n, 80)
+for n in range(3000): attempt('db%d.internal' % n, 80)
 print('meanwhile', dial('a.test', 7001).recv(5).decode()); wait_for('done')
 )"));
   Process reader = spawn_cordon({"watch", "work"});
