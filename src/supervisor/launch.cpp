@@ -98,10 +98,13 @@ class Launcher {
     const sys::Fd init = connect(init_to_gateway_);
     const sys::Fd control =
         policy_.network.has_gateway() ? connect(box_.gateway_control) : sys::Fd();
+    const sys::Fd offer =
+        control && request_.named != nullptr ? connect(box_.network_offer) : sys::Fd();
     const GatewayLaunch launch{.judge = *box_.judge,
                                .init = init.get(),
                                .status = status.get(),
                                .control = control.get(),
+                               .offer = offer.get(),
                                .timed = timed_,
                                .synthetic_range_is_given = request_.synthetic_range_is_given};
     const auto body = [&] {

@@ -79,7 +79,7 @@ void supervise(const RunRequest& request, LaunchGuard& guard, Journal& journal, 
   // A core dump would put the secrets on disk.
   if (!request.policy.network.secrets.empty()) ::prctl(PR_SET_DUMPABLE, 0);
   // Init and the gateway are still busy with their own set-up, so this delays nothing.
-  confine_supervisor();
+  confine_supervisor(/*steers=*/static_cast<bool>(sandbox.network_offer));
   const Ending ending = watch(request, sandbox, journal, report);
   if (ending.started) {
     describe_protections(request.policy, sandbox.identity, report);

@@ -76,8 +76,8 @@ for target in [('yes.a.test', 80), ('no.a.test', 80), ('b.test', 80), ('x.a.test
       << result;
   EXPECT_FALSE(was_looked_up("b.test"));
   EXPECT_FALSE(finish().contains("questions"));
-  const Result explained =
-      cordon({"explain", "--ask", "--ceiling", ceiling, "x.a.test:80", "b.test:80", "10.9.0.10:80"});
+  const Result explained = cordon(
+      {"explain", "--ask", "--ceiling", ceiling, "x.a.test:80", "b.test:80", "10.9.0.10:80"});
   EXPECT_EQ(count_of(explained.out, "--ask holds it"), 1) << explained;
   EXPECT_EQ(arrivals().size(), 1);
 }
