@@ -12,7 +12,7 @@
 namespace cordon::draft {
 
 /// Deeper than this, or beneath a longer path, a directory isn't entered.
-inline constexpr std::size_t kMaxDepth = 256;
+inline constexpr std::size_t kMaxDepth = 128;
 inline constexpr std::size_t kMaxDirectoryLength = 3800;
 
 struct Difference {

@@ -50,7 +50,8 @@ void find_replaced(const View& view, Changes& changes) {
 
 /// The directory around the workspace is the sandbox's own, and vanishes or stays in its home.
 void find_discarded(const View& view, int scratch, Changes& changes) {
-  if (view.scope.trees.empty() || view.scope.trees.front() != view.workspace) return;
+  const policy::Mount& own = holder_of(view.plan, view.workspace);
+  if (own.kind != policy::Mount::Kind::kHost || !own.writable) return;
   const std::string parent = policy::parent_of(view.workspace);
   const policy::Mount& holder = holder_of(view.plan, parent);
   const bool is_in_home = is_kept(holder);
