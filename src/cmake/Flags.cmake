@@ -23,7 +23,7 @@ add_link_options(-pie LINKER:-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sec
 include(CheckCXXSymbolExists)
 check_cxx_symbol_exists(fsopen sys/mount.h CORDON_LIBC_IS_RECENT)
 if(NOT CORDON_LIBC_IS_RECENT)
-  add_compile_options("SHELL:-include ${PROJECT_SOURCE_DIR}/include/cordon/sys/newer_libc.hpp")
+  add_compile_options("SHELL:-include ${PROJECT_SOURCE_DIR}/src/sys/newer_libc.hpp")
 endif()
 
 if(CORDON_SANITIZE)

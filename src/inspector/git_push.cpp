@@ -89,9 +89,10 @@ std::string rejection(const Push& push, const std::vector<std::string>& reasons)
 // JSON's parsers differ over repeated keys and over case, so this looks for the word itself.
 bool is_lfs_download(std::string_view json) {
   const std::string text = policy::lower_case(json);
-  return text.find("\"download\"") != text.npos && text.find("\"upload\"") == text.npos &&
-         text.find("\\u006") == text.npos && text.find("\\u007") == text.npos &&
-         !policy::has(text, '\0');
+  const auto holds = [&](std::string_view word) { return text.find(word) != text.npos; };
+  constexpr std::string_view kEscapedLetters[] = {"\\u004", "\\u005", "\\u006", "\\u007"};
+  return holds("\"download\"") && !holds("\"upload\"") &&
+         std::ranges::none_of(kEscapedLetters, holds) && !policy::has(text, '\0');
 }
 
 }  // namespace cordon::inspector::git

@@ -78,6 +78,7 @@ void supervise(const RunRequest& request, LaunchGuard& guard, Journal& journal, 
   guard.dismiss();
   // A core dump would put the secrets on disk.
   if (!request.policy.network.secrets.empty()) ::prctl(PR_SET_DUMPABLE, 0);
+  const bool under_a_filter = ::prctl(PR_GET_SECCOMP) != 0;
   // Init and the gateway are still busy with their own set-up, so this delays nothing.
   confine_supervisor(/*steers=*/static_cast<bool>(sandbox.network_offer));
   const Ending ending = watch(request, sandbox, journal, report);
@@ -103,6 +104,11 @@ void supervise(const RunRequest& request, LaunchGuard& guard, Journal& journal, 
   report.peak_memory = usage.peak_memory;
   report.cpu_time = duration_cast<milliseconds>(usage.cpu_time);
   record_outcome(request, ending, usage.out_of_memory, report);
+  if (under_a_filter && !ending.started && report.error && report.error->ends_with("was ended")) {
+    *report.error +=
+        "; if the seccomp filter around cordon killed it, allow the mount calls there (systemd: "
+        "@mount in SystemCallFilter=)";
+  }
   if (ending.started) {
     const carry::RunFacts facts{journal.hosts_reached(),
                                 request.policy.network.mode == policy::NetworkMode::kHost,
