@@ -263,7 +263,9 @@ std::optional<std::string> left_log(const std::string& name) {
   any_directory([&](const state::Directory& directory) {
     const sys::Fd file =
         sys::open_at(directory.fd.get(), name + kLog, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
-    if (file) log = sys::read_all(file.get(), kMaxLeftLogSize);
+    struct stat status = {};
+    if (::fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) return false;
+    log = sys::read_all(file.get(), kMaxLeftLogSize);
     return log.has_value();
   });
   return log;

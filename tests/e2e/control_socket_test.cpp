@@ -96,8 +96,8 @@ TEST_P(ControlSocket, ItsDirectoryIsOutOfEverySandboxsView) {
   EXPECT_EQ(early.wait().out, "up\n");
 
   const std::string script = "cd /tmp; d=" + usual_directory() +
-                             "; ls -A $d; rm -f $d/*; mv $d moved; probe-unix-socket connect " +
-                             socket + "; echo done";
+                             "; ls -A $d; rm -f $d/*; mv $d moved; test -e " +
+                             socket + " || echo done";
   EXPECT_EQ(exec(script).out, "done\n");
   for (const Args& flags : {Args{"--rw", "/tmp"},
                             {"--rw", usual_directory()},
@@ -108,7 +108,7 @@ TEST_P(ControlSocket, ItsDirectoryIsOutOfEverySandboxsView) {
     EXPECT_TRUE(result.out == "done\n" || (result.status == 125 && result.out.empty()))
         << flags[1] << result;
   }
-  EXPECT_EQ(must("probe-unix-socket connect " + socket), "connected\n");
+  EXPECT_EQ(run(client("print(verdict(ask('status')))", socket)).out, "status\n");
   EXPECT_EQ(exec("echo usable").out, "usable\n");
 }
 
