@@ -4,13 +4,12 @@
 #include <unistd.h>
 
 #include "callbacks.hpp"
-#include "cordon/confine/status.hpp"
+#include "child_statuses.hpp"
 #include "cordon/ssh/agent_service.hpp"
 #include "inside_sockets.hpp"
+#include "port_watch.hpp"
 #include "service.hpp"
 #include "signal_relay.hpp"
-#include "status_check.hpp"
-#include "unpublished_ports.hpp"
 
 namespace cordon::supervisor {
 namespace {
@@ -25,8 +24,6 @@ constexpr auto kDrainLimit = std::chrono::seconds(1);
 /// How long init may take to pass a signal on, or to end a sandbox whose time is up. The watchdog
 /// may have paused it for a second.
 constexpr auto kPatienceWithInit = std::chrono::seconds(3);
-/// More than a channel can hold, so one turn reads all that an ended child has left there.
-constexpr int kStatusesPerTurn = 256;
 /// As many refused look-ups as the gateway holds back its answer to.
 constexpr int kMaxSearchesForSsh = 32;
 
@@ -53,10 +50,8 @@ class Watcher final : public egress::Observer {
     }
 
     readers_.add(signals_.fd(), [this] { return pass_signals_on(); });
-    for (const sys::Fd* channel : {&box_.gateway_status, &box_.init_status}) {
-      if (!*channel) continue;
-      sys::set_nonblocking(channel->get());
-      readers_.add(channel->get(), [this, channel] { return read_statuses(*channel); });
+    for (ChildStatuses* child : {&from_gateway_, &from_init_}) {
+      if (child->fd() >= 0) readers_.add(child->fd(), [child] { return child->read(); });
     }
     readers_.add(box_.init->pidfd(), [this] { return init_ended(); });
     if (request_.lifeline_fd)
@@ -146,16 +141,7 @@ class Watcher final : public egress::Observer {
       ssh_agent_.emplace(io_, *box_.ssh_agent, [this](const std::string& text) { note(text); });
     }
     if (request_.policy.network.mode == policy::NetworkMode::kHost) return;
-    after(ports_timer_, UnpublishedPorts::kFirstLook, [this] {
-      ports_.emplace(*box_.judge);
-      look_at_ports();
-    });
-  }
-
-  void look_at_ports() {
-    if (finishing_ || ports_->has_said_enough()) return;
-    for (const std::string& line : ports_->look(proc_.get())) journal_.note(line);
-    after(ports_timer_, UnpublishedPorts::kBetweenLooks, [this] { look_at_ports(); });
+    ports_.emplace(io_, *box_.judge, proc_.get(), journal_);
   }
 
   void retry_output() {
@@ -167,29 +153,8 @@ class Watcher final : public egress::Observer {
   }
 
   void read_all_statuses() {
-    if (box_.gateway_status) read_statuses(box_.gateway_status);
-    read_statuses(box_.init_status);
-  }
-
-  /// False once there will be no more.
-  bool read_statuses(const sys::Fd& channel) {
-    const bool from_init = &channel == &box_.init_status;
-    const std::string sender = from_init                               ? "init"
-                               : request_.policy.network.has_gateway() ? "gateway"
-                                                                       : "helper";
-    for (int turn = 0; turn < kStatusesPerTurn; ++turn) {
-      if (finishing_ && from_init) return false;
-      errno = 0;
-      auto received = confine::receive_status(channel.get());
-      if (!received) return errno == EAGAIN;
-      StatusCheck& check = from_init ? init_check_ : gateway_check_;
-      if (!check.accepts(received->status, received->fds.size())) {
-        fail("the sandbox's " + sender + " broke the protocol, so the sandbox was ended");
-        return false;
-      }
-      handle(received->status, received->fds, sender);
-    }
-    return true;
+    from_gateway_.read();
+    from_init_.read();
   }
 
   void handle(const Status& status, std::vector<sys::Fd>& fds, std::string_view sender) {
@@ -289,6 +254,8 @@ class Watcher final : public egress::Observer {
 
   void finish() {
     if (std::exchange(finishing_, true)) return;
+    from_init_.ignore_the_rest();
+    if (ports_) ports_->stop();
     box_.init->signal(SIGKILL);
     box_.egress->finish([this] {
       if (live_) live_->end_events();
@@ -323,10 +290,12 @@ class Watcher final : public egress::Observer {
   Ending ending_;
   std::chrono::milliseconds timeout_ = report_.timeout;
   SignalRelay signals_;
-  StatusCheck init_check_{{.is_init = true,
-                           .has_terminal = box_.terminal.has_value(),
-                           .has_timeout = timeout_.count() > 0}};
-  StatusCheck gateway_check_{StatusCheck::Sender{}};
+  ChildStatuses::Handlers handlers_{
+      [this](confine::ReceivedStatus& got, const std::string& sender) { handle(got.status, got.fds, sender); },
+      [this](std::string why) { fail(std::move(why)); }};
+  ChildStatuses from_init_{box_.init_status.get(), "init",
+                           {.is_init = true, .has_terminal = box_.terminal.has_value(), .has_timeout = timeout_.count() > 0}, handlers_};
+  ChildStatuses from_gateway_{box_.gateway_status.get(), request_.policy.network.has_gateway() ? "gateway" : "helper", {}, handlers_};
   InsideSockets inside_sockets_{std::move(box_.socket_requests)};
   std::vector<OutputPump> outputs_;
 
@@ -337,8 +306,7 @@ class Watcher final : public egress::Observer {
   asio::steady_timer answer_timer_{io_};
   asio::steady_timer stop_timer_{io_};
   asio::steady_timer drain_timer_{io_};
-  asio::steady_timer ports_timer_{io_};
-  std::optional<UnpublishedPorts> ports_;
+  std::optional<PortWatch> ports_;
   std::optional<ssh::AgentService> ssh_agent_;
   sys::Fd proc_;  ///< The sandbox's, once the command runs.
   std::optional<LiveNetwork> live_;

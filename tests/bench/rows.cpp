@@ -143,8 +143,15 @@ Contenders fresh_connections(Stage& stage) {
   });
 }
 
-Contenders idle_memory(Stage& stage) {
-  const Workload work = [&world = stage.world, count = stage.brief ? 2 : 20](const Args& launcher) {
+Contenders further_command(Stage& stage) {
+  stage.world.must("cordon start bench --allow a.test");
+  const Workload work = launch(stage.world);
+  return {with("cordon exec", work, {"cordon", "exec", "bench"}),
+          with("bwrap", work, bwrap(stage.world))};
+}
+
+Workload memory_while_waiting(Stage& stage) {
+  return [&world = stage.world, count = stage.brief ? 2 : 20](const Args& launcher) {
     std::vector<Process> sandboxes;
     for (int i = 0; i < count; ++i) {
       sandboxes.push_back(
@@ -159,8 +166,26 @@ Contenders idle_memory(Stage& stage) {
     survivors();
     return static_cast<double>(kib) / 1024 / count;
   };
+}
+
+Contenders idle_memory(Stage& stage) {
+  const Workload work = memory_while_waiting(stage);
   return {with("cordon", work, allowing("a.test")), with("srt", work, srt(stage.world)),
           with("bwrap", work, bwrap(stage.world))};
+}
+
+Contenders idle_named_memory(Stage& stage) {
+  const auto named = [&world = stage.world, count = stage.brief ? 2 : 20] {
+    world.must("for n in $(seq " + std::to_string(count) +
+               "); do cordon start $n --allow a.test && cordon exec $n true || exit; done");
+    long kib = 0;
+    for (const ProcessInfo& process : processes()) {
+      kib += proc_figure(process.pid, "smaps_rollup", "Pss:");
+    }
+    world.must("cordon stop $(cordon ps --names)");
+    return static_cast<double>(kib) / 1024 / count;
+  };
+  return {{"cordon start", named}, with("cordon run", memory_while_waiting(stage), allowing("a.test"))};
 }
 
 Contenders compile(Stage& stage) {
@@ -255,6 +280,8 @@ std::vector<Row> rows() {
       {"download", "One 2 GiB download", "GB/s", 9, download},
       {"connections", "1,000 fresh connections in a row", "s", 15, fresh_connections},
       {"memory", "Memory of an idle sandbox", "MiB", 3, idle_memory},
+      {"exec", "One more command in a named sandbox", "ms", 400, further_command},
+      {"memory-named", "Memory of an idle named sandbox", "MiB", 3, idle_named_memory},
       {"compile", "A C++ compile", "s", 11, compile},
       {"npm", "npm install of 100 packages", "s", 11, npm_install},
       {"node", "One call from Node", "ms", 9, node_call},

@@ -55,6 +55,9 @@ void java_store(std::string_view input);
 /// $GITHUB_OUTPUT, GitLab's description of a job, and a step's output.
 void runner(std::string_view input);
 
+/// What a client sends to a named sandbox's socket.
+void request(std::string_view input);
+
 /// Files of procfs and cgroupfs.
 void procfs(std::string_view input);
 
