@@ -183,8 +183,14 @@ std::string zsh_script() {
   for (const Command& command : all_commands()) {
     names += "    " +
              single_quoted(std::string(command.name) + ":" + std::string(command.summary)) + "\n";
-    cases += "    " + std::string(command.name) + ") _arguments -S" +
-             (command.wraps_command && command.operands_before_command == 0 ? " -A '-*'" : "");
+    cases += "    " + std::string(command.name) + ") ";
+    if (command.operands_before_command > 0) {
+      // _arguments offers no flag after an operand, so the name is taken out of its sight.
+      cases += "if [[ $words[2] != -* ]]; then\n      if ((CURRENT == 2)); then " +
+               zsh_action(Choices::of(command)) +
+               "\n        return\n      fi\n      words[2]=(); ((CURRENT--))\n    fi\n    ";
+    }
+    cases += std::string("_arguments -S") + (command.wraps_command ? " -A '-*'" : "");
     for (const Flag& flag : command.flags) {
       for (const std::string& word : spellings(flag)) {
         const bool valued = !flag.value.empty();
@@ -193,9 +199,6 @@ std::string zsh_script() {
         if (valued) spec += ":" + escaped(flag.value, ":") + ":" + zsh_action(Choices::of(flag));
         cases += " \\\n      " + single_quoted(spec);
       }
-    }
-    if (command.operands_before_command > 0) {
-      cases += " \\\n      " + single_quoted("1:name:" + zsh_action(Choices::of(command)));
     }
     const std::string rest =
         command.wraps_command ? "*:::command:_normal" : "*: :" + zsh_action(Choices::of(command));

@@ -13,7 +13,10 @@ constexpr int kStatusesPerTurn = 256;
 
 ChildStatuses::ChildStatuses(int channel, std::string sender, StatusCheck::Sender launch,
                              Handlers handlers)
-    : channel_(channel), sender_(std::move(sender)), check_(launch), handlers_(std::move(handlers)) {
+    : channel_(channel),
+      sender_(std::move(sender)),
+      check_(launch),
+      handlers_(std::move(handlers)) {
   if (channel_ >= 0) sys::set_nonblocking(channel_);
 }
 

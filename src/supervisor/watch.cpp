@@ -291,11 +291,20 @@ class Watcher final : public egress::Observer {
   std::chrono::milliseconds timeout_ = report_.timeout;
   SignalRelay signals_;
   ChildStatuses::Handlers handlers_{
-      [this](confine::ReceivedStatus& got, const std::string& sender) { handle(got.status, got.fds, sender); },
+      [this](confine::ReceivedStatus& got, const std::string& sender) {
+        handle(got.status, got.fds, sender);
+      },
       [this](std::string why) { fail(std::move(why)); }};
-  ChildStatuses from_init_{box_.init_status.get(), "init",
-                           {.is_init = true, .has_terminal = box_.terminal.has_value(), .has_timeout = timeout_.count() > 0}, handlers_};
-  ChildStatuses from_gateway_{box_.gateway_status.get(), request_.policy.network.has_gateway() ? "gateway" : "helper", {}, handlers_};
+  ChildStatuses from_init_{box_.init_status.get(),
+                           "init",
+                           {.is_init = true,
+                            .has_terminal = box_.terminal.has_value(),
+                            .has_timeout = timeout_.count() > 0},
+                           handlers_};
+  ChildStatuses from_gateway_{box_.gateway_status.get(),
+                              request_.policy.network.has_gateway() ? "gateway" : "helper",
+                              {},
+                              handlers_};
   InsideSockets inside_sockets_{std::move(box_.socket_requests)};
   std::vector<OutputPump> outputs_;
 

@@ -185,7 +185,8 @@ Contenders idle_named_memory(Stage& stage) {
     world.must("cordon stop $(cordon ps --names)");
     return static_cast<double>(kib) / 1024 / count;
   };
-  return {{"cordon start", named}, with("cordon run", memory_while_waiting(stage), allowing("a.test"))};
+  return {{"cordon start", named},
+          with("cordon run", memory_while_waiting(stage), allowing("a.test"))};
 }
 
 Contenders compile(Stage& stage) {

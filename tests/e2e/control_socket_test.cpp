@@ -96,8 +96,8 @@ TEST_P(ControlSocket, ItsDirectoryIsOutOfEverySandboxsView) {
   EXPECT_EQ(early.wait().out, "up\n");
 
   const std::string script = "cd /tmp; d=" + usual_directory() +
-                             "; ls -A $d; rm -f $d/*; mv $d moved; test -e " +
-                             socket + " || echo done";
+                             "; ls -A $d; rm -f $d/*; mv $d moved; test -e " + socket +
+                             " || echo done";
   EXPECT_EQ(exec(script).out, "done\n");
   for (const Args& flags : {Args{"--rw", "/tmp"},
                             {"--rw", usual_directory()},

@@ -91,6 +91,7 @@ TEST_P(Terminal, AnExecHasATerminalOfItsOwn) {
   ASSERT_TRUE(answers("until stty size | grep ^31; do :; done\n", "31 111"));
   ASSERT_TRUE(answers("sh -c 'echo $((6*7)) >/dev/tty; exec cat'\n", "42\r\n"));
   ASSERT_TRUE(answers("\x1a", "Stopped"));
+  ASSERT_TRUE(sees("inner> "));
   ASSERT_TRUE(answers("fg\n", "exec cat"));
   ASSERT_TRUE(answers("again\n", "again\r\nagain\r\n"));
   ASSERT_TRUE(answers("\x03", "inner> "));

@@ -48,8 +48,9 @@ void read_request(const protocol::Frame& frame) {
             "a variable can't spell another");
   }
   const std::string text = protocol::text_of(exec.json());
-  require(protocol::text_of(protocol::ExecRequest::from(protocol::parse_message(text)).json()) == text,
-          "a request reads back as it was written");
+  require(
+      protocol::text_of(protocol::ExecRequest::from(protocol::parse_message(text)).json()) == text,
+      "a request reads back as it was written");
 }
 
 }  // namespace

@@ -21,7 +21,8 @@ class Execs : public Stress {
     EXPECT_TRUE(wait_until([&] {
       now = footprint(*sandbox_);
       return now.fds <= idle_.fds && std::ssize(processes()) == idle_.processes;
-    })) << now.fds << " descriptors, from " << idle_.fds << "; " << processes().size() << " processes";
+    })) << now.fds
+        << " descriptors, from " << idle_.fds << "; " << processes().size() << " processes";
     return now;
   }
 
@@ -29,7 +30,9 @@ class Execs : public Stress {
   void one(int number) {
     const std::string text = std::to_string(number);
     if (number % 100 == 1) {
-      ASSERT_EQ(cordon({"exec", "work", "--timeout", "1ms", "sh", "-c", "setsid sleep 600 & wait"}).status, 124);
+      ASSERT_EQ(cordon({"exec", "work", "--timeout", "1ms", "sh", "-c", "setsid sleep 600 & wait"})
+                    .status,
+                124);
     } else if (number % 100 == 2) {
       ASSERT_EQ(cordon({"exec", "work", "no-such-program"}).status, 127);
     } else if (number % 100 == 3) {
@@ -37,16 +40,20 @@ class Execs : public Stress {
       ASSERT_TRUE(killed.wait_for_out("up"));
     } else {
       const Result result = cordon({"exec", "work", "cat"}, {.input = text});
-      ASSERT_TRUE(result.status == 0 && result.out == text && result.err.empty()) << number << result;
+      ASSERT_TRUE(result.status == 0 && result.out == text && result.err.empty())
+          << number << result;
     }
   }
 
   void wave(int count) {
     std::vector<Process> commands;
     for (int i = 0; i < count; ++i) {
-      commands.push_back(spawn_cordon({"exec", "work", "sh", "-c", "echo up; read a; echo $a; exit $((a % 100))"}, {.keep_stdin = true}));
+      commands.push_back(
+          spawn_cordon({"exec", "work", "sh", "-c", "echo up; read a; echo $a; exit $((a % 100))"},
+                       {.keep_stdin = true}));
     }
-    for (const Process& command : commands) ASSERT_TRUE(command.wait_for_out("up")) << command.err();
+    for (const Process& command : commands)
+      ASSERT_TRUE(command.wait_for_out("up")) << command.err();
     for (int i = 0; i < count; ++i) commands[i].write(std::to_string(i) + "\n");
     for (int i = 0; i < count; ++i) {
       const Result result = commands[i].wait();
