@@ -21,11 +21,14 @@ extern ostream cout;  // NOLINT: as <iostream> declares it
 #endif
 // dtl 1.20 declares this setter const by mistake, which newer compilers refuse. This hands the
 // const to its return type.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wignored-qualifiers"
 #define enableTrivial() \
   unused();             \
   auto enableTrivial() -> void
 #include <dtl/dtl.hpp>
 #undef enableTrivial
+#pragma GCC diagnostic pop
 
 namespace cordon::draft {
 namespace {
