@@ -82,13 +82,22 @@ test('the tarball holds the binary and the types, and installs offline without s
   const typed = `import { SandboxExecutor, type ExecutionResult, type SandboxConfig, type SandboxMode } from 'cordon-sandbox';
     const mode: SandboxMode = 'strict';
     const config: SandboxConfig = { mode };
+    import { Sandbox } from 'cordon-sandbox';
+    async function use(): Promise<string> {
+      await using box = await Sandbox.start({ network: 'none', workspace: 'none' });
+      await box.writeFile('/tmp/name', 'hello');
+      console.log((await box.exec(['cat', '/tmp/name'])).stdout);
+      return box.name;
+    }
+    use().then((name) => Sandbox.connect(name)).catch((error) => console.log(error.code));
     export const result: Promise<ExecutionResult> = new SandboxExecutor(config).execute('true');`;
   const files = ['typed.cts', 'typed.mts'];
   for (const file of files) writeFileSync(join(project, file), typed);
   run(project, [
     join(checkout, 'node_modules/.bin/tsc'),
     '--strict',
-    '--noEmit',
+    '--target',
+    'es2022',
     '--module',
     'node16',
     '--skipLibCheck',
@@ -98,6 +107,11 @@ test('the tarball holds the binary and the types, and installs offline without s
     'node',
     ...files,
   ]);
+  for (const file of ['typed.cjs', 'typed.mjs']) {
+    assert.equal(run(project, ['node', file], { XDG_RUNTIME_DIR: project }), 'hello\nnot-found');
+  }
+  const backends = readdirSync(join(project, 'node_modules/cordon-sandbox/dist/backends-esm'));
+  assert.ok(['package.json', 'deepagents.d.ts'].every((name) => backends.includes(name)));
 });
 
 test('an install from git builds the binary', (t) => {
