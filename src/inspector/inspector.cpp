@@ -1,5 +1,6 @@
 #include "inspector.hpp"
 
+#include <malloc.h>
 #include <poll.h>
 
 #include <algorithm>
@@ -201,6 +202,7 @@ void Inspector::cut(Key key) {
 void Inspector::forget(Key key) {
   held_ -= sessions_.extract(key).mapped().held;
   std::erase_if(dials_, [&](const auto& dial) { return dial.second == key; });
+  if (sessions_.empty()) ::malloc_trim(0);
 }
 
 io::Task<> Inspector::drain(Key key) {

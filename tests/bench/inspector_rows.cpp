@@ -54,7 +54,7 @@ std::vector<Contender> launch(Stage& stage) {
           {"bwrap", by(bwrap(stage.world))}};
 }
 
-/// Of one sandbox alone, so the inspector shares OpenSSL's pages with no other.
+/// Proportional memory, in which OpenSSL's pages are shared with the lab's servers.
 std::vector<Contender> memory(Stage& stage) {
   const auto after = [&world = stage.world](const std::string& script) {
     return [&world, script] {
