@@ -20,6 +20,7 @@ ANTHROPIC_KEY = f"sk-ant-api03-{RANDOM}"
 CLAUDE = "claude -p hello --dangerously-skip-permissions"
 COPILOT = "copilot --allow-all-tools --model gpt-4.1 -p hello"
 UP, DOWN = "\x1b[A", "\x1b[B"
+POINTER = "\u276f"
 MANUAL = Path(__file__).parents[2] / "docs/agents.md"
 
 
@@ -100,8 +101,8 @@ class WithAKey(AgentTest):
 class WithALogin(AgentTest):
     def test_claude(self) -> None:
         terminal = self.terminal("cordon run --profile claude -- claude auth login")
-        state = terminal.expect(r"state=([\w-]{43})")[1]
-        terminal.expect("Login successful", f"code#{state}\r")
+        terminal.expect("Paste code here")
+        terminal.expect("Login successful", "code#state\r")
         self.assertEqual(terminal.wait(), 0)
         self.check_run(CLAUDE, "api.anthropic.com", LOGIN_TOKEN)
         self.assertFalse((HOME / ".claude").exists())
@@ -115,9 +116,11 @@ class WithALogin(AgentTest):
         )
 
     def test_copilot(self) -> None:
-        terminal = self.terminal("cordon run --profile copilot -- copilot login")
+        terminal = self.terminal("cordon run --profile copilot -- copilot login --device-code")
         terminal.expect("CODE-1234")
-        self.assertEqual(terminal.wait("y\r"), 0, terminal.text())
+        terminal.expect("plaintext config file")
+        terminal.expect("Signed in", "y\r")
+        self.assertEqual(terminal.wait(), 0)
         self.check_run(COPILOT, "api.individual.githubcopilot.com", LOGIN_TOKEN)
 
 
@@ -141,10 +144,10 @@ class WithADraft(AgentTest):
         terminal = self.terminal(line, ANTHROPIC_API_KEY=ANTHROPIC_KEY)
         terminal.expect("Choose the text style")
         terminal.expect("No .recommended", "\r")
-        terminal.expect("❯", UP)
+        terminal.expect(POINTER, UP)
         terminal.expect("Security notes", "\r")
         terminal.expect("Yes, I trust this folder", "\r")
-        terminal.expect("❯", DOWN)
+        terminal.expect(POINTER, DOWN)
         terminal.expect("shift.tab", "\r")
         terminal.expect("hello", "hello")
         terminal.expect(ANSWER, "\r")

@@ -212,6 +212,15 @@ DOCUMENTS: dict[str, Json] = {
         "access_token": CHATGPT_TOKEN,
         "refresh_token": "refresh",
     },
+    "chatgpt.com/backend-api/wham/accounts/check": {
+        "accounts": [
+            {
+                "id": "me",
+                "workspace_backend_origin": "https://chatgpt.com",
+                "account_routing_override": "NO_CONSTRAINT",
+            }
+        ]
+    },
     "platform.claude.com/v1/oauth/token": {
         "access_token": LOGIN_TOKEN,
         "refresh_token": "refresh",
