@@ -240,6 +240,11 @@ void add_ceilings_hidden(CeilingCheck& check) {
   for (const PathGrant& grant : check.grants.hidden) {
     hide_from_each(check.request, grant, check.here.directory, check.here);
   }
+  for (const policy::Secret& secret : check.grants.secrets) {
+    if (secret.file.empty() || hostfs::descriptor_named(secret.file)) continue;
+    const std::string path = absolute_path(secret.file, check.here.directory, check.here.home);
+    check.request.hidden.push_back({path, secret.origin, true});
+  }
 }
 
 void bound_sockets(CeilingCheck& check) { bound_by_list(check, &Layer::sockets); }

@@ -150,7 +150,10 @@ void join_secrets(Layer& request, const Surroundings& here) {
 
 void bound_secrets(CeilingCheck& check) {
   std::vector<Secret> secrets = joined(check.grants.secrets);
-  for (Secret& secret : secrets) place_file(secret, check.request, check.here);
+  for (Secret& secret : secrets) {
+    if (secret.file.empty()) continue;
+    secret.file = absolute_path(secret.file, check.here.directory, check.here.home);
+  }
   for (Secret& asked : check.request.secrets) {
     const auto found = std::ranges::find(secrets, asked.name, &Secret::name);
     const Secret* granted = found == secrets.end() ? nullptr : &*found;

@@ -10,6 +10,7 @@
 #include "cordon/policy/text.hpp"
 #include "cordon/state/home.hpp"
 #include "cordon/sys/error.hpp"
+#include "cordon/sys/file.hpp"
 
 namespace cordon::supervisor {
 namespace {
@@ -86,10 +87,13 @@ BoundSecrets::BoundSecrets(const policy::Policy& policy, const policy::Environme
 void BoundSecrets::hand_to(inspector::Process& inspector, hostfs::HostFiles& files) const {
   for (const Entry& entry : entries_) {
     const policy::Secret& secret = *entry.secret;
+    inspector::SecretValue bound{secret.name, entry.placeholder, entry.value};
     // A descriptor can be read only once.
-    const std::string file = hostfs::descriptor_named(secret.file) ? "" : secret.file;
-    inspector.set_secret({secret.name, entry.placeholder, entry.value, file,
-                          [&secret, &files] { return read_secret_file(secret, files); }});
+    if (!secret.file.empty() && !hostfs::descriptor_named(secret.file)) {
+      bound.file = secret.file;
+      bound.read_again = [&secret, &files] { return read_secret_file(secret, files); };
+    }
+    inspector.set_secret(std::move(bound));
   }
 }
 
@@ -117,7 +121,13 @@ void BoundSecrets::disguise(view::View& view) const {
       view.notes.push_back("the secret " + secret->name +
                            " is so short that ordinary text in an answer may be taken for it");
     }
-    if (secret->file.empty() || !would_show_a_new_file(view, secret->file)) continue;
+    if (secret->file.empty()) continue;
+    if (!would_show_a_new_file(view, secret->file)) {
+      // In a directory of the sandbox's own, there is no file to lay the placeholder over.
+      const std::optional<std::string> real = sys::real_path(secret->file);
+      if (secret->stands_in_file && real) view.files[*real] = placeholder + '\n';
+      continue;
+    }
     view.gaps.push_back({secret->file + " is hidden inside, but a new file in its place would not "
                                         "be; write to it in place, or keep it in a directory that "
                                         "the command doesn't see",
