@@ -28,10 +28,11 @@ class BoundSecret : public WithJobs<EachCaller> {
 LAB_FOR_EACH_CALLER(BoundSecret);
 
 TEST_P(BoundSecret, TheValueGoesOnlyWhereItsRuleSays) {
-  const Result result = sandboxed(
-      kBound + Args{"--allow", "a.test:80,a.test:8443,b.test"},
-      "printf %s $KEY; " + kUse + "https://a.test http://a.test https://a.test:8443 https://b.test >&2",
-      kWithKey);
+  const Result result =
+      sandboxed(kBound + Args{"--allow", "a.test:80,a.test:8443,b.test"},
+                "printf %s $KEY; " + kUse +
+                    "https://a.test http://a.test https://a.test:8443 https://b.test >&2",
+                kWithKey);
   ASSERT_EQ(result.status, 0) << result;
   EXPECT_EQ(result.out.size(), kValue.size());
   EXPECT_TRUE(result.out.starts_with("ghp_") && result.out != kValue);
@@ -51,12 +52,15 @@ TEST_P(BoundSecret, NoOtherWayBringsTheValueIn) {
     EXPECT_EQ(credentials(), real_) << result;
   }
   // The file is then the only source.
-  const Result filed = sandboxed(kBound + Args{"--env-file", "vars"}, kUse + "https://a.test; cat vars");
+  const Result filed =
+      sandboxed(kBound + Args{"--env-file", "vars"}, kUse + "https://a.test; cat vars");
   EXPECT_LACKS(filed.out, kValue);
   EXPECT_EQ(credentials(), real_) << filed;
   for (const char* mode : {"none", "host"}) {
-    EXPECT_EQ(sandboxed({"--profile", "p.json", "--net", mode, "--env-all"}, "echo ${KEY-out}", kWithKey).out,
-              "out\n");
+    EXPECT_EQ(
+        sandboxed({"--profile", "p.json", "--net", mode, "--env-all"}, "echo ${KEY-out}", kWithKey)
+            .out,
+        "out\n");
   }
 }
 
@@ -95,7 +99,8 @@ TEST_P(BoundSecret, AFileIsHiddenAndNotReadThroughAPlantedLink) {
   EXPECT_NE(credentials(), real_);
 
   must("ln -s " + write_file(home() + "/other", kValue) + " link");
-  EXPECT_CONTAINS(sandboxed(kBound + Args{"--secret-file", "KEY=link"}, ":").err, "could have planted");
+  EXPECT_CONTAINS(sandboxed(kBound + Args{"--secret-file", "KEY=link"}, ":").err,
+                  "could have planted");
 }
 
 TEST_P(BoundSecret, APrivateHostNeedsItsOwnRuleToo) {
@@ -103,7 +108,8 @@ TEST_P(BoundSecret, APrivateHostNeedsItsOwnRuleToo) {
   const Result refused = sandboxed(bound, kUse + "https://private.test", kWithKey);
   EXPECT_CONTAINS(refused.err, "--allow-private private.test:443");
   EXPECT_TRUE(arrivals().empty());
-  sandboxed(bound + Args{"--allow-private", "private.test"}, kUse + "https://private.test", kWithKey);
+  sandboxed(bound + Args{"--allow-private", "private.test"}, kUse + "https://private.test",
+            kWithKey);
   EXPECT_EQ(credentials(), real_);
 
   const std::string local = "localhost:" + std::to_string(serve_host(0, http()));

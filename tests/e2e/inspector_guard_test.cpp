@@ -90,7 +90,7 @@ TEST_F(InspectorGuard, ItsCertificatesAreStrictAndADistrustfulClientIsNamed) {
       "a.test -attime $(($(date +%s) + days * 86400)) -CAfile $SSL_CERT_FILE leaf.pem; done; "
       "get --cacert other.pem https://a.test:9441");
   EXPECT_EQ(result.out, "leaf.pem: OK\nleaf.pem: OK\n") << result;
-  EXPECT_CONTAINS(result.err, "doesn't trust this run's authority");
+  EXPECT_CONTAINS(result.err, "the client refused cordon's CA");
 }
 
 TEST_F(InspectorGuard, BadInputIsRefusedAndTheNextRequestPasses) {

@@ -75,11 +75,13 @@ TEST_P(RunAuthority, EveryVariableNamesItAndTheHostIsUntouched) {
 TEST_P(RunAuthority, TheCallersOwnRootsAndSettingsKeepWorking) {
   // Only the caller's settings then know the lab's authority.
   const std::string own = write_file("certs/company.pem", read_file(kCaFile));
-  must("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=other "
-       "-keyout /dev/null -out other.pem");
+  must(
+      "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=other "
+      "-keyout /dev/null -out other.pem");
   write_etc("ssl/certs/ca-certificates.crt", read_file("other.pem"));
   const Options options = {.env = {{"SSL_CERT_FILE", own}}};
-  const Result curl = inside("curl -sS https://a.test https://b.test; cat certs/company.pem", options);
+  const Result curl =
+      inside("curl -sS https://a.test https://b.test; cat certs/company.pem", options);
   EXPECT_EQ(curl.out, kBoth + read_file(own)) << curl;
 
   write_file(home() + "/.npmrc", "cafile=" + own + "\nupdate-notifier=false\n");
@@ -87,9 +89,11 @@ TEST_P(RunAuthority, TheCallersOwnRootsAndSettingsKeepWorking) {
   route("/-/ping", [](const Request&) { return Response{.body = "{}"}; });
   const Result tools = inside(R"(for host in a b; do
         npm ping --registry https://$host.test/; git ls-remote https://$host.test/app
-      done)", options);
+      done)",
+                              options);
   Args seen;
-  for (const Request& request : requests()) seen.push_back(request.host + request.target.substr(0, 4));
+  for (const Request& request : requests())
+    seen.push_back(request.host + request.target.substr(0, 4));
   for (const char* wanted : {"a.test/-/p", "b.test/-/p", "a.test/app", "b.test/app"}) {
     EXPECT_GT(std::ranges::count(seen, wanted), 0) << wanted << tools;
   }
@@ -98,7 +102,8 @@ TEST_P(RunAuthority, TheCallersOwnRootsAndSettingsKeepWorking) {
 TEST_P(RunAuthority, NoCopyShowsWhatIsHiddenOrOutOfView) {
   const std::string text = "-----BEGIN CERTIFICATE-----\nhunter2\n";
   write_file("hidden.pem", text);
-  must("ln -s " + write_file(scratch() + "/outside.pem", text) + " link.pem; mkdir -p jdk/lib/security;"
+  must("ln -s " + write_file(scratch() + "/outside.pem", text) +
+       " link.pem; mkdir -p jdk/lib/security;"
        "ln -s /proc/self/environ jdk/lib/security/cacerts; mkfifo jdk/lib/security/jssecacerts");
   const Result result =
       inside("curl -sS https://a.test; grep -rhe hunter2 -e " + kValue.substr(4) + " /run", {},
@@ -109,8 +114,11 @@ TEST_P(RunAuthority, NoCopyShowsWhatIsHiddenOrOutOfView) {
 
 TEST_F(SlowClients, JavaTrustsItInEachStoreInView) {
   // The system's store is JKS. This one is PKCS #12, and has the lab's authority.
-  must("mkdir -p jdk/lib/security; keytool -importcert -noprompt -storetype pkcs12 -storepass changeit "
-       "-keystore jdk/lib/security/cacerts -alias lab -file " + kCaFile);
+  must(
+      "mkdir -p jdk/lib/security; keytool -importcert -noprompt -storetype pkcs12 -storepass "
+      "changeit "
+      "-keystore jdk/lib/security/cacerts -alias lab -file " +
+      kCaFile);
   write_file("Get.java", R"(
     import java.io.File; import java.net.*; import java.net.http.*; import java.security.KeyStore;
     import javax.net.ssl.*;
@@ -134,8 +142,10 @@ TEST_F(SlowClients, JavaTrustsItInEachStoreInView) {
       }
     })");
   const std::string system = read_file("/etc/ssl/certs/java/cacerts");
-  const int roots = static_cast<unsigned char>(system.at(10)) << 8 | static_cast<unsigned char>(system.at(11));
-  const Result result = inside("java -XX:TieredStopAtLevel=1 Get.java", {}, {"-e", "JAVA_HOME=" + path("jdk")});
+  const int roots =
+      static_cast<unsigned char>(system.at(10)) << 8 | static_cast<unsigned char>(system.at(11));
+  const Result result =
+      inside("java -XX:TieredStopAtLevel=1 Get.java", {}, {"-e", "JAVA_HOME=" + path("jdk")});
   EXPECT_EQ(result.out, "hello from a.test\n" + kBoth + std::to_string(roots + 1)) << result;
   EXPECT_EQ(result.err, "");
   EXPECT_TRUE(key_arrived());

@@ -67,15 +67,17 @@ def misplaced_key(case: Workflow, launcher: list[str]) -> list[str]:
 
 
 def launcher_of(case: Workflow, decrypt: bool) -> list[str]:
-    bound = f"env API_KEY={API_KEY}"
+    bound = f"API_KEY={API_KEY}"
     if case.secret:
         secret = shlex.quote(f"API_KEY@{case.secret}")
-        return shlex.split(f"{bound} {NO_OWN_ROOTS} cordon run --secret {secret} {case.flags} --")
+        return shlex.split(
+            f"env {NO_OWN_ROOTS} {bound} cordon run --secret {secret} {case.flags} --"
+        )
     if "--net" in case.flags:
         return shlex.split(f"cordon run {case.flags} --")
     if decrypt:
         secret = "--secret API_KEY@*.corp.test,registry.npmjs.org"
-        return shlex.split(f"{bound} cordon run {secret} {WEB_SERVERS} {case.flags} --")
+        return shlex.split(f"env {bound} cordon run {secret} {WEB_SERVERS} {case.flags} --")
     return shlex.split(f"cordon run {WEB_SERVERS} {case.flags} --")
 
 

@@ -18,7 +18,8 @@ class Secrets : public ConfigTest {
   }
 
   policy::Policy under(const std::string& ceiling, const std::string& request) const {
-    return resolve(layers({request}), load_ceilings({write("c.json", '{' + ceiling + '}')}, here), here)
+    return resolve(layers({request}), load_ceilings({write("c.json", '{' + ceiling + '}')}, here),
+                   here)
         .policy;
   }
 
@@ -101,18 +102,22 @@ TEST_F(Secrets, ACeilingBoundsWhichVariableGoesWhere) {
 TEST_F(Secrets, ACeilingsRestrictionsApplyUnasked) {
   const std::string ceiling =
       R"("secrets": [{"name": "KEY", "to": ["a.test"], "exclusive": true, "file": "key"}])";
-  const policy::Secret secret = under(ceiling, R"("secrets": ["KEY@a.test"])").network.secrets.at(0);
+  const policy::Secret secret =
+      under(ceiling, R"("secrets": ["KEY@a.test"])").network.secrets.at(0);
   EXPECT_TRUE(secret.exclusive);
   EXPECT_EQ(secret.file, root + "/work/key");
   EXPECT_EQ(paths(under(ceiling, "").files.hidden), Strings{"work/key"});
-  EXPECT_EQ(paths(under(ceiling, R"("network": {"mode": "none"})").files.hidden), Strings{"work/key"});
+  EXPECT_EQ(paths(under(ceiling, R"("network": {"mode": "none"})").files.hidden),
+            Strings{"work/key"});
 }
 
 TEST_F(Secrets, AWiderRuleIsPointedOutAndSparesTheInspector) {
-  const policy::Policy policy = policy_of({R"("network": {"allow": ["https://a.test/a/", "*.test"]})"});
+  const policy::Policy policy =
+      policy_of({R"("network": {"allow": ["https://a.test/a/", "*.test"]})"});
   EXPECT_TRUE(says(policy.notes.at(0), "https://a.test/a/ (p.json:1) limits nothing, since"));
   EXPECT_FALSE(policy.network.inspects());
-  EXPECT_TRUE(policy_of({R"("secrets": ["KEY@a.test"], "network": {"allow": ["a.test"]})"}).notes.empty());
+  EXPECT_TRUE(
+      policy_of({R"("secrets": ["KEY@a.test"], "network": {"allow": ["a.test"]})"}).notes.empty());
 }
 
 TEST_F(Secrets, WhatWasWrittenForGosWholeStorageHostStillWorks) {
@@ -136,7 +141,8 @@ TEST_F(Secrets, SrtsMaskBindsOnlyHostsThatItAllows) {
             (Strings{"--secret 'KEY@https://*.a.test/'", "--secret KEY@https://b.test/"}));
   EXPECT_EQ(bound(R"("mode": "mask", "injectHosts": ["x.a.test", "d.test"])"),
             Strings{"--secret KEY@https://x.a.test/"});
-  EXPECT_TRUE(says(refusal([&] { bound(R"~("mode": "mask", "extract": "(a)")~"); }), "whole values"));
+  EXPECT_TRUE(
+      says(refusal([&] { bound(R"~("mode": "mask", "extract": "(a)")~"); }), "whole values"));
 }
 
 }  // namespace

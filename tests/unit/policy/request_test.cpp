@@ -46,7 +46,9 @@ TEST(Request, PassesOnlyIfOneRuleCoversAllOfIt) {
       {"inside only once decoded", get, https("GET", "/docs%2fa"), kPathNotListed},
       {"an absolute path once decoded", get, https("GET", "/docs/%2fetc"), kPathNotListed},
       {"an escape in either case", "https://a.test/a%2Fb", https("PUT", "/a%2fb/c"), kListed},
-      {"a bare http rule takes no %2f", "http://a.test:443/a/", {false, "GET", "/a/b%2fc"},
+      {"a bare http rule takes no %2f",
+       "http://a.test:443/a/",
+       {false, "GET", "/a/b%2fc"},
        kPathNotListed},
       {"without TLS", get, {false, "GET", "/docs/"}, kNotHttps},
       {"an override field", get, {true, "GET", "/docs/", {"delete"}}, kMethodNotListed},
@@ -73,14 +75,16 @@ TEST(Request, PassesOnlyIfOneRuleCoversAllOfIt) {
        kPathNotListed},
   };
   for (const auto& c : cases) {
-    EXPECT_EQ(judge_of({c.rule}).decide_request(to("a.test:443"), c.request).reason, c.want) << c.why;
+    EXPECT_EQ(judge_of({c.rule}).decide_request(to("a.test:443"), c.request).reason, c.want)
+        << c.why;
   }
 }
 
 TEST(Request, OnlyAHostWithASecretOrANarrowRuleIsInspected) {
   const Judge judge = judge_of({"KEY@a.test", "a.test:*", "https://b.test/a/", "https://c.test/",
                                 "https://d.test/a/", "d.test", "GET http://e.test/"});
-  for (const char* host : {"a.test:443", "b.test:443"}) EXPECT_TRUE(judge.decide(to(host)).inspected);
+  for (const char* host : {"a.test:443", "b.test:443"})
+    EXPECT_TRUE(judge.decide(to(host)).inspected);
   for (const char* host : {"a.test:22", "a.test:80", "c.test:443", "d.test:443", "e.test:80"}) {
     EXPECT_TRUE(judge.decide(to(host)).allowed() && !judge.decide(to(host)).inspected) << host;
   }
@@ -139,7 +143,8 @@ TEST(Placeholder, TellsOnlyTheLengthAndAnIssuersPrefix) {
   EXPECT_NE(placeholder_for("ghp_ZZZZZZZZZZZZZZZZ", "OTHER", "seed"), first);
   EXPECT_NE(placeholder_for("ghp_ZZZZZZZZZZZZZZZZ", "KEY", "other"), first);
   EXPECT_TRUE(placeholder_for("sk-ant-api03-ZZZZZZZZZZ", "K", "s").starts_with("sk-ant-api03-"));
-  EXPECT_EQ(placeholder_for("my-long-password", "K", "s"), placeholder_for("0123456789ABCDEF", "K", "s"));
+  EXPECT_EQ(placeholder_for("my-long-password", "K", "s"),
+            placeholder_for("0123456789ABCDEF", "K", "s"));
   for (const char digit : std::string("0123456789abcdef")) {
     EXPECT_NE(placeholder_for({&digit, 1}, "KEY", "seed"), std::string(1, digit));
   }
