@@ -8,8 +8,20 @@
 namespace cordon::cli {
 namespace {
 
-int change_rules(const std::string& verb, const Arguments& arguments) {
+/// The parser's advice is written for `cordon run`.
+control::Json answer_to_change(control::Client& client) try {
   constexpr std::chrono::seconds kPatience{60};
+  return client.answer(kPatience);
+} catch (const control::Refusal& refusal) {
+  constexpr std::string_view kFlag = "; use --allow-private ";
+  std::string message = refusal.what();
+  const std::size_t at = message.rfind(kFlag);
+  if (at == std::string::npos) throw;
+  throw policy::Invalid(message.replace(
+      at, kFlag.size(), "; use cordon allow " + client.link().name + " --private "));
+}
+
+int change_rules(const std::string& verb, const Arguments& arguments) {
   const std::vector<std::string>& words = arguments.operands;
   if (words.size() < 2) {
     throw policy::Invalid("cordon " + verb + " needs a sandbox's name and a rule, as in cordon " +
@@ -19,7 +31,7 @@ int change_rules(const std::string& verb, const Arguments& arguments) {
   client.request({{"request", verb},
                   {"rules", std::vector(words.begin() + 1, words.end())},
                   {"private", arguments.has("--private")}});
-  const control::Json answer = client.answer(kPatience);
+  const control::Json answer = answer_to_change(client);
   for (const std::string& note : control::strings_at(answer, "notes")) sys::say(note);
   if (const std::uint64_t ended = answer.value("ended", std::uint64_t{0})) {
     sys::say("ended " + std::to_string(ended) + (ended == 1 ? " connection" : " connections"));

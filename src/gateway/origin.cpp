@@ -79,8 +79,8 @@ void Origin::report_closed() {
 
 void Origin::note_claim(std::string_view authority, const policy::Destination& dialled) {
   const auto* name = std::get_if<policy::HostName>(&dialled.host);
-  if (name != nullptr && !name->is_loopback()) return;
-  claim_ = policy::Destination::parse(authority, dialled.port);
+  const bool is_bound = name != nullptr && !name->is_loopback();
+  claim_ = is_bound ? dialled : policy::Destination::parse(authority, dialled.port);
   if (claim_) claim_->port = dialled.port;
 }
 

@@ -38,7 +38,8 @@ class Origin {
   void waive_rest() { delivery_.waive(); }
   /// Closes the origin's side alone.
   void dismiss();
-  /// The name that the client asks an address for, which a later deny may cover.
+  /// The name that the client asks for, which a later deny may cover. The supervisor doesn't know
+  /// it if an address was dialled, and can't reset a client whose request went to the forwarder.
   void note_claim(std::string_view authority, const policy::Destination& dialled);
   void end_if_claim_is_denied();
   /// Tells the supervisor that the connection has ended, unless it knows.

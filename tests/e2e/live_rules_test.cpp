@@ -157,7 +157,7 @@ TEST_P(LiveRules, NothingPassesADenyTheGuardOrTheCeilingOfTheLaunch) {
       {{"root.a.test"}, "more than the ceiling"},
       {{"flag.a.test"}, "the deny of flag.a.test (--deny) covers it"},
       {{"live.a.test"}, "the deny of live.a.test (cordon deny) covers it"},
-      {{"10.9.0.10"}, "--allow-private"},
+      {{"10.9.0.10"}, "use cordon allow work --private 10.9.0.10"},
       {{"ok.a.test", "not a rule"}, "not a rule"},
   };
   for (const auto& [words, why] : refused) {
