@@ -18,7 +18,7 @@ from mock_model import ANSWER, CHATGPT_TOKEN, EDITED_FILE, EDITED_TEXT, LOGIN_TO
 RANDOM = "Zq8xKw3Vn5Tb7Yd2Mf9Rg4Hj6Lp1Sc0Ue"
 ANTHROPIC_KEY = f"sk-ant-api03-{RANDOM}"
 CLAUDE = "claude -p hello --dangerously-skip-permissions"
-COPILOT = "copilot --allow-all-tools --model gpt-4.1 -p hello"
+COPILOT = "copilot --allow-all-tools --model gpt-5.4 -p hello"
 UP, DOWN = "\x1b[A", "\x1b[B"
 POINTER = "\u276f"
 MANUAL = Path(__file__).parents[2] / "docs/agents.md"
@@ -181,7 +181,8 @@ class McpServers(AgentTest):
             unconfined = shlex.join(words[words.index("--") + 1 :])
             self.assertIn("private=1", self.succeed(unconfined, ask, **variables))
 
-        (HOME / ".claude.json").write_text(configuration)
+        trust = {"projects": {str(WORKSPACE): {"hasTrustDialogAccepted": True}}}
+        (HOME / ".claude.json").write_text(json.dumps(json.loads(configuration) | trust))
         listed = self.succeed("claude mcp list", "", **variables)
         self.assertEqual(listed.count("Connected"), len(servers), listed)
 

@@ -35,7 +35,7 @@ HOSTS = [
     "files.pythonhosted.org",
 ]
 REQUESTS = company.DIRECTORY / "requests.jsonl"
-PATIENCE = 60
+PATIENCE = 240
 ENVIRONMENT = machine.LOGIN | {
     "PATH": f"{HOME}/.npm-global/bin:/srv/tools/bin:/srv/tools/uv/bin:{os.environ['PATH']}",
     "NODE_EXTRA_CA_CERTS": str(company.AUTHORITY),

@@ -37,7 +37,7 @@ STEPS: list[dict[str, Json | str]] = [
         "Write": {"file_path": PATH, "content": EDITED_TEXT},
         "write": {"filePath": PATH, "content": EDITED_TEXT},
         "write_file": {"file_path": PATH, "content": EDITED_TEXT},
-        "create": {"path": PATH, "file_text": EDITED_TEXT},
+        "apply_patch": PATCH,
         "exec": f"text(await tools.apply_patch({json.dumps(PATCH)}))",
     },
 ]
@@ -108,15 +108,15 @@ def openai_responses(request: Json) -> list[Json]:
 
 def openai_chat(request: Json) -> list[Json]:
     call = next_call(
-        (tool.get("function", {}).get("name", "") for tool in request.get("tools", [])),
+        (tool[tool["type"]]["name"] for tool in request.get("tools", [])),
         count(request["messages"], lambda it: it.get("role") == "tool"),
     )
     delta: Json = {"role": "assistant", "content": None if call else ANSWER}
     if call:
-        function = {"name": call.tool, "arguments": json.dumps(call.input)}
-        delta["tool_calls"] = [
-            {"index": 0, "id": call.id, "type": "function", "function": function}
-        ]
+        kind = "custom" if isinstance(call.input, str) else "function"
+        given = {"input": call.input} if kind == "custom" else {"arguments": json.dumps(call.input)}
+        details = {"name": call.tool, **given}
+        delta["tool_calls"] = [{"index": 0, "id": call.id, "type": kind, kind: details}]
     chunk = {"id": "chat", "object": "chat.completion.chunk", "created": 1, "model": "mock"}
     end = {"index": 0, "delta": {}, "finish_reason": "tool_calls" if call else "stop"}
     return [
@@ -161,7 +161,7 @@ CHATGPT_TOKEN = unsigned_token(
     }
 )
 COPILOT_MODEL = {
-    "id": "gpt-4.1",
+    "id": "gpt-5.4",
     "name": "Mock",
     "vendor": "OpenAI",
     "model_picker_enabled": True,
@@ -170,7 +170,7 @@ COPILOT_MODEL = {
     "supported_endpoints": ["/chat/completions"],
     "capabilities": {
         "type": "chat",
-        "family": "gpt-4.1",
+        "family": "gpt-5.4",
         "supports": {"streaming": True, "tool_calls": True},
         "limits": {"max_context_window_tokens": 128000, "max_prompt_tokens": 128000},
     },
