@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "cordon/draft/session.hpp"
 #include "cordon/policy/text.hpp"
 
 namespace cordon::supervisor {
@@ -27,7 +28,7 @@ io::Task<> handle_status(Service& service, Connection& client, const Json& /*req
                  {"startedAt", std::chrono::system_clock::to_time_t(service.started_at)},
                  {"commands", service.running_commands()}};
   if (policy.files.workspace == policy::WorkspaceMode::kReview) {
-    status["draft"] = policy.files.draft.value_or("default");
+    status["draft"] = policy.files.draft.value_or(std::string(draft::kDefaultName));
   }
   status["urls"] = Json::object();
   for (const auto& [variable, url] : service.box.egress->environment()) {
