@@ -17,7 +17,8 @@ using Want = Survey::Want;
 
 }  // namespace
 
-Concealment::Concealment(const ViewRequest& request, Survey& survey) : survey_(survey) {
+Concealment::Concealment(const ViewRequest& request, Survey& survey)
+    : survey_(survey), maps_ids_(!request.policy.user) {
   const std::vector<std::string> state = state::state_directories(request.caller);
   const std::string& workspace = request.policy.files.directory;
   for (std::string& named : state::private_directories(request.caller)) {
@@ -78,7 +79,14 @@ bool Concealment::hide(const policy::MountPlan& plan) {
       if (holder.kind == policy::Mount::Kind::kHost && holder.writable)
         survey_.add({Want::kProtect, link.path, false});
     }
-    if (shown) survey_.restrict(Want::kHide, place.named);
+    if (!shown) continue;
+    // restrict() would take a private ~/.local of root's for closed, though it is id-mapped.
+    if (const sys::Trace found = survey_.trace(place.named);
+        found.error == 0 && maps_ids_ && holder_of(plan, found.path).owned) {
+      survey_.add({Want::kHide, found.path, found.is_directory()});
+    } else {
+      survey_.restrict(Want::kHide, place.named);
+    }
   }
   return survey_.wishes().size() > wishes_before;
 }

@@ -30,6 +30,7 @@ class Concealment {
   void make(const Place& place, const policy::MountPlan& plan);
 
   Survey& survey_;
+  bool maps_ids_;
   std::vector<Place> places_;
   std::string runners_directory_;
 };

@@ -108,6 +108,8 @@ TEST_P(Homes, AreAbsentUnderEveryGrant) {
                             {"--rw", home(), "-e", "GOPATH=" + files}}) {
     EXPECT_EQ(sandboxed(flags, search).out, "searched\n") << flags.at(0) << ' ' << flags.at(1);
   }
+  write_file(home() + "/.local/other", "shown\n");
+  EXPECT_EQ(quietly({"--ro", "/"}, "cat ~/.local/other"), "shown\n");
   // The usual place stays hidden from a run that keeps its own state elsewhere.
   EXPECT_EQ(
       quietly({"--ro", "/"}, search, {.env = {{"XDG_STATE_HOME", make_dir(scratch() + "/x")}}}),
