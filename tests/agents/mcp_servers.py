@@ -48,7 +48,7 @@ def publish() -> None:
     path = f"registry.npmjs.org/{NAME}/-/{NAME}-1.0.0.tgz"
     digest = base64.b64encode(hashlib.sha512(content).digest()).decode()
     dist = {"tarball": f"https://{path}", "integrity": f"sha512-{digest}"}
-    release = {**manifest, "dist": dist}
+    release = manifest | {"dist": dist}
     index = {"name": NAME, "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": release}}
     put(path, content)
     put(f"registry.npmjs.org/{NAME}/index.json", json.dumps(index))

@@ -113,9 +113,10 @@ def openai_chat(request: Json) -> list[Json]:
     )
     delta: Json = {"role": "assistant", "content": None if call else ANSWER}
     if call:
-        kind = "custom" if isinstance(call.input, str) else "function"
-        given = {"input": call.input} if kind == "custom" else {"arguments": json.dumps(call.input)}
-        details = {"name": call.tool, **given}
+        kind, key, value = "function", "arguments", json.dumps(call.input)
+        if isinstance(call.input, str):
+            kind, key, value = "custom", "input", call.input
+        details: Json = {"name": call.tool, key: value}
         delta["tool_calls"] = [{"index": 0, "id": call.id, "type": kind, kind: details}]
     chunk = {"id": "chat", "object": "chat.completion.chunk", "created": 1, "model": "mock"}
     end = {"index": 0, "delta": {}, "finish_reason": "tool_calls" if call else "stop"}
