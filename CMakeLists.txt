@@ -57,6 +57,10 @@ foreach(name hostfs git carry config confine view netns limits init ssh control 
   target_compile_options(cordon_${name} PRIVATE $<$<CONFIG:Release>:-Os>)
 endforeach()
 
+# g++ 12 takes the frame of one of Asio's coroutines for a mismatched allocation.
+set_source_files_properties(src/gateway/connection.cpp PROPERTIES
+                            COMPILE_OPTIONS -Wno-mismatched-new-delete)
+
 include(ShippedFiles)
 include(ShippedDefaults)
 include(ShippedFilters)
