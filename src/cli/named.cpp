@@ -13,6 +13,7 @@
 #include "cordon/supervisor/exec.hpp"
 #include "cordon/supervisor/named.hpp"
 #include "cordon/sys/error.hpp"
+#include "cordon/sys/file.hpp"
 #include "cordon/sys/message.hpp"
 #include "launch.hpp"
 
@@ -40,6 +41,15 @@ std::string take_name(Arguments& arguments) {
   return name;
 }
 
+std::string ended_with(int status) {
+  return "the sandbox ended with status " + std::to_string(status);
+}
+
+bool supervisor_ends(const control::Client& client, std::chrono::milliseconds patience) {
+  pollfd ended{.fd = client.link().pidfd.get(), .events = POLLIN};
+  return ::poll(&ended, 1, static_cast<int>(patience.count())) > 0;
+}
+
 int start(const Arguments& given) {
   Arguments arguments = given;
   if (arguments.operands.empty())
@@ -64,8 +74,9 @@ int start(const Arguments& given) {
     };
     const supervisor::Report report =
         launch(arguments, {.before_running = before_running, .needs_command = false});
+    if (was_ready) named.send_summary(report.exit_code, report.lost);
     if (was_ready && !named.was_stopped && !arguments.has("--lifeline")) {
-      named.leave_log("the sandbox ended with status " + std::to_string(report.exit_code));
+      named.leave_log(ended_with(report.exit_code));
     }
     return report.exit_code;
   };
@@ -74,10 +85,12 @@ int start(const Arguments& given) {
 
 int exec(const Arguments& given) {
   Arguments arguments = given;
-  const std::string name = take_name(arguments);
-  if (arguments.operands.empty()) {
-    throw Invalid("no command to run; put one last, as in cordon exec " + name + " -- bash");
+  if (arguments.operands.size() < 2) {
+    throw Invalid(
+        "cordon exec needs a sandbox's name and a command, as in cordon exec work -- bash; "
+        "`cordon ps` lists the names");
   }
+  const std::string name = take_name(arguments);
   control::ExecRequest request{.command = std::move(arguments.operands),
                                .directory = arguments.last("-C").value_or(""),
                                .timeout = duration_of(arguments, "--timeout")};
@@ -113,9 +126,11 @@ int logs(const Arguments& given) {
   }
   control::Client client =
       link ? control::Client(std::move(*link)) : control::Client::connect(name);
-  client.request({{"request", "logs"}, {"follow", arguments.has("--follow")}});
+  client.request({{"request", "logs"}, {"follow", arguments.has("--follow")}, {"summary", true}});
   if (!arguments.has("--follow") && !client.wait(10s)) client.answer(1ms);
+  bool was_answered = false;
   while (const std::optional<control::Frame> frame = client.receive_frame()) {
+    was_answered = true;
     if (frame->channel != control::Channel::kMessage) {
       print(frame->payload);
       continue;
@@ -125,21 +140,31 @@ int logs(const Arguments& given) {
       sys::say(std::to_string(dropped) +
                " older bytes are not shown: the log keeps the last 1 MiB");
     }
+    if (const std::optional<control::Json> summary = client.receive()) {
+      print(summary->value("text", "") +
+            sys::message_line(ended_with(summary->value("exitCode", 0))) + '\n');
+    }
     return 0;
+  }
+  // One that is writing its report takes no more requests, and leaves its log afterwards.
+  if (!was_answered && supervisor_ends(client, 30s)) {
+    if (const auto left = control::left_log(name)) {
+      print(*left);
+      return 0;
+    }
   }
   throw sys::SetupError("read the log of " + name, "the sandbox has died");
 }
 
 /// Returns once the supervisor has gone, and with it the report has been written.
-void stop_sandbox(const std::string& name) {
-  control::Client client = control::Client::connect(name);
+void end_sandbox(control::Client& client) {
+  const std::string& name = client.link().name;
   const int supervisor = client.link().pidfd.get();
   const auto ends_after = [&](int signal, std::chrono::milliseconds patience) {
     ::syscall(SYS_pidfd_send_signal, supervisor, signal, nullptr, 0);
-    pollfd ended{.fd = supervisor, .events = POLLIN};
-    return ::poll(&ended, 1, static_cast<int>(patience.count())) > 0;
+    return supervisor_ends(client, patience);
   };
-  client.request({{"request", "stop"}});
+  client.request({{"request", "stop"}, {"summary", true}});
   // It may be suspended, or still in its launch.
   if (!client.wait(200ms)) ends_after(SIGCONT, 0ms);
   if (client.wait(5s)) {
@@ -154,12 +179,26 @@ void stop_sandbox(const std::string& name) {
   }
 }
 
+/// Repeats what `cordon run` would have said at its end. False if the sandbox has lost data.
+bool stop_sandbox(const std::string& name) {
+  control::Client client = control::Client::connect(name);
+  end_sandbox(client);
+  while (client.wait(0ms)) {
+    const std::optional<control::Json> message = client.receive();
+    if (!message) break;
+    if (message->value("type", "") != "summary") continue;
+    sys::write_all(STDERR_FILENO, message->value("text", ""));
+    return control::strings_at(*message, "lost").empty();
+  }
+  return true;
+}
+
 int stop(const Arguments& arguments) {
   if (arguments.operands.empty()) throw Invalid("no sandbox is named; `cordon ps` lists them");
   int status = 0;
   for (const std::string& name : arguments.operands) {
     try {
-      stop_sandbox(name);
+      if (!stop_sandbox(name)) status = supervisor::kExitFailure;
     } catch (const std::exception& error) {
       sys::say(error.what());
       status = supervisor::kExitFailure;

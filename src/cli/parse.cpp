@@ -18,7 +18,25 @@ const Flag* find_flag(const std::vector<Flag>& flags, std::string_view word) {
   return flag == flags.end() ? nullptr : &*flag;
 }
 
+/// For an option that belongs to another command, or to Docker's. Otherwise null.
+const char* what_instead(const std::string& name, std::string_view command) {
+  if (command == "start" && name == "--name") return "write the name first: cordon start NAME";
+  if (command != "exec") return nullptr;
+  for (const char* dockers : {"-i", "-t", "-it", "-ti", "--interactive", "--tty"}) {
+    if (name == dockers) return "leave it out: your input and terminal are passed on anyway";
+  }
+  if (name == "-a" || name == "--allow" || name == "--allow-private" || name == "--deny") {
+    return "rules are the whole sandbox's, so use `cordon allow` or `cordon deny`";
+  }
+  const std::vector<Flag> of_sandbox = policy_flags();
+  if (find_flag(of_sandbox, name) == nullptr) return nullptr;
+  return "it applies to the whole sandbox, so give it to `cordon start`";
+}
+
 Invalid unknown(const std::string& name, const Command& command, const std::vector<Flag>& flags) {
+  if (const char* remedy = what_instead(name, command.name)) {
+    return Invalid("cordon " + std::string(command.name) + " has no " + name + "; " + remedy);
+  }
   std::vector<std::string_view> names(flags.size());
   std::ranges::transform(flags, names.begin(), &Flag::name);
   const auto meant = config::nearest(name, names);

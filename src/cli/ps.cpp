@@ -67,6 +67,9 @@ int ps(const Arguments& arguments) {
     return 0;
   }
   const std::vector<Json> statuses = control::list_sandboxes();
+  if (statuses.empty() && control::seems_sandboxed()) {
+    sys::say("none can be seen from inside a sandbox; run this command in a terminal outside");
+  }
   print(arguments.has("--json") ? Json(statuses).dump(2, ' ', true) + '\n' : table_of(statuses));
   return 0;
 }

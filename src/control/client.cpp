@@ -43,6 +43,10 @@ std::optional<Json> status_from(Client& client, steady_clock::time_point deadlin
 
 Client Client::connect(const std::string& name) {
   if (std::optional<Link> link = connect_to(name)) return Client(std::move(*link));
+  if (seems_sandboxed()) {
+    throw sys::SetupError("reach the sandbox " + name, "none can be reached from inside a sandbox",
+                          "run this command in a terminal outside");
+  }
   const std::vector<std::string> names = list_names();
   std::string remedy;
   for (const std::string& other : names)

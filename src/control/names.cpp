@@ -257,6 +257,8 @@ std::vector<std::string> list_names() {
   return {names.begin(), names.end()};
 }
 
+bool seems_sandboxed() { return ::access("/run/cordon/blocked", F_OK) == 0; }
+
 std::optional<std::string> left_log(const std::string& name) {
   check_name(name);
   std::optional<std::string> log;

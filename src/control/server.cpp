@@ -89,7 +89,7 @@ void Connection::end_sending() {
   ::shutdown(socket_.fd(), SHUT_WR);
 }
 
-void Connection::stay_open() const { sys::duplicate(socket_.fd()).release(); }
+int Connection::stay_open() const { return sys::duplicate(socket_.fd()).release(); }
 
 io::Task<> Connection::answer_errors_of(io::Task<> task, bool ends_connection) {
   std::string error;

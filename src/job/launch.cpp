@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "cordon/config/text_file.hpp"
+#include "cordon/policy/text.hpp"
 #include "cordon/sys/message.hpp"
 #include "learning.hpp"
 
@@ -33,12 +34,33 @@ bool record_losses(JobResult& result, const Log& log) {
   return result.lost.size() > known;
 }
 
+/// No rule leads to a service, so the usual advice would mislead. "" for any other destination.
+std::string advice_on_service(const JobResult& result, const StepResult& step,
+                              const Refusal& refusal) {
+  const std::string host = refusal.destination.substr(0, refusal.destination.find(':'));
+  for (const StepResult& other : result.steps) {
+    if (!other.ports || policy::lower_case(other.name) != host) continue;
+    return step.name + " tried " + refusal.destination + ", which no rule can allow; " +
+           (std::ranges::count(step.services, other.name) == 0
+                ? "to reach that service, list \"" + other.name + "\" under the step's \"services\""
+                : "only the \"ports\" of that service can be reached");
+  }
+  return "";
+}
+
 void print_table(const JobResult& result, const Settings& settings, Log& log) {
   for (const std::string& line : to_table(result)) log.say_masked(line);
-  const auto was_refused = [](const StepResult& step) { return !step.refusals.empty(); };
-  if (settings.verbosity == supervisor::Verbosity::kQuiet ||
-      std::ranges::none_of(result.steps, was_refused))
-    return;
+  if (settings.verbosity == supervisor::Verbosity::kQuiet) return;
+  bool needs_rule = false;
+  for (const StepResult& step : result.steps) {
+    bool advised = false;
+    for (const Refusal& refusal : step.refusals) {
+      const std::string line = advice_on_service(result, step, refusal);
+      needs_rule |= line.empty();
+      if (!line.empty() && !std::exchange(advised, true)) log.say_masked(line);
+    }
+  }
+  if (!needs_rule) return;
   std::string advice =
       "--allow widens every step; to widen one, add the host to its policy.network.allow";
   for (const config::Ceiling& ceiling : settings.sources.ceilings)

@@ -173,7 +173,8 @@ void Services::give_up(Running& service, const Wait& wait) {
                                     : " after " + limit + ": " + wait.obstacle +
                                           "; if it needs longer, raise its ready.timeout"));
   }
-  StepResult outcome = stop(service);
+  end(service);
+  StepResult outcome = stopped(service);
   outcome.status = wait.cancelled ? Status::kCancelled : Status::kFailed;
   if (wait.cancelled) {
     outcome.problem.clear();
@@ -210,11 +211,14 @@ StepResult Services::ended_early(Running& service) {
   return outcome;
 }
 
-StepResult Services::stop(Running& service) {
+void Services::end(Running& service) {
   service.is_watched = false;
   service.process->stop();
   log_.wait_only_until(Clock::now() + StepProcess::kGrace);
   while (!service.process->ended()) await_event();
+}
+
+StepResult Services::stopped(Running& service) {
   StepResult outcome = service.process->result();
   // However it answers the request to end, that isn't a failure.
   if (!is_own_failure(outcome) && outcome.problem != kTimedOut && outcome.problem != kOutOfMemory) {
@@ -231,7 +235,9 @@ void Services::stop_all() {
   if (!any_running()) return;
   await_event(Clock::now());
   for (Running& service : std::views::reverse(running_)) {
-    if (service.is_watched) settle(service, stop(service));
+    if (!service.is_watched) continue;
+    end(service);
+    settle(service, service.process->ended_by_itself() ? ended_early(service) : stopped(service));
   }
   log_.wait_only_until(std::nullopt);
 }

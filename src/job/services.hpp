@@ -59,7 +59,8 @@ class Services {
   bool await_port(Wait& wait, std::uint16_t port);
   bool await_check(Wait& wait);
   void give_up(Running& service, const Wait& wait);
-  StepResult stop(Running& service);
+  void end(Running& service);
+  static StepResult stopped(Running& service);
   StepResult ended_early(Running& service);
   void settle(Running& service, StepResult outcome);
 

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <climits>
 
+#include "cordon/supervisor/stoppable_run.hpp"
 #include "cordon/sys/error.hpp"
 #include "cordon/sys/file.hpp"
 #include "cordon/sys/message.hpp"
@@ -83,11 +84,16 @@ void StepProcess::stop() {
 
 StepResult StepProcess::result() {
   const int exit_code = sys::exit_code_of(child_.wait());
-  ::lseek(report_.get(), 0, SEEK_SET);
+  ::lseek(report_.get(), 1, SEEK_SET);
   StepResult result = unpack_report(sys::read_all(report_.get(), kMaxReportBytes).value_or(""),
                                     exit_code, all_.log_.masker());
   result.output = output_.tail();
   return result;
+}
+
+bool StepProcess::ended_by_itself() const {
+  char byte = 0;
+  return ::pread(report_.get(), &byte, 1, 0) == 1 && byte == '1';
 }
 
 /// The child's whole life.
@@ -104,8 +110,9 @@ int StepProcess::supervise(supervisor::RunRequest& request, const Packing& packi
   close_what_is_not_ours(request.policy.network);
 
   request.lifeline_fd = lifeline_.read.get();
-  const supervisor::Report report = supervisor::run(request);
-  if (sys::write_all(report_.get(), pack_report(report, request.policy.network, packing))) {
+  const auto [report, by_itself] = supervisor::run_stoppable(request);
+  const std::string packed = pack_report(report, request.policy.network, packing);
+  if (sys::write_all(report_.get(), (by_itself ? '1' : '0') + packed)) {
     return report.exit_code;
   }
   sys::say("cannot hand over the step's report: " + sys::error_text(errno));

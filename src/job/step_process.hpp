@@ -65,6 +65,8 @@ class StepProcess {
   void kill() { lifeline_.write.reset(); }
   /// Once it has ended: passed or failed, with the end of its output, and no name yet.
   StepResult result();
+  /// Once it has ended: whether its command had done so before stop() could reach it.
+  bool ended_by_itself() const;
 
  private:
   friend class StepProcesses;
@@ -81,7 +83,7 @@ class StepProcess {
   std::optional<Clock::time_point> kill_at_;
   std::array<sys::Pipe, 2> pipes_;
   sys::Pipe lifeline_ = sys::make_pipe();
-  sys::Fd report_;
+  sys::Fd report_;  ///< One byte for ended_by_itself(), then the packed report.
   sys::Child child_;
 };
 

@@ -1,13 +1,11 @@
 #include "command.hpp"
 
 #include <sys/mman.h>
-#include <sys/wait.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <utility>
 
-#include "command_messages.hpp"
 #include "cordon/policy/path.hpp"
 #include "cordon/sys/file.hpp"
 #include "cordon/sys/split.hpp"
@@ -48,6 +46,10 @@ std::shared_ptr<Command> Command::start(Service& service, const control::ExecReq
                                         sys::Fd input) {
   auto command = std::make_shared<Command>(service, request, std::move(input));
   service.commands.emplace(command->id_, command);
+  service.journal.exec_started(
+      command->id_,
+      service.box.secrets.disguised(without_values(request.command, service.request.policy)),
+      request.is_file_call);
   service.tasks.spawn(keeping(command, command->supervise()));
   return command;
 }
@@ -242,9 +244,10 @@ void Command::obey(const control::Order& order) {
   streams_.tell(control::text_of({{"type", "signalled"}, {"signal", order.signal}}));
 }
 
-void Command::tell_once(const std::string& message) {
-  if (reported_ || monitor_pid_ == 0 || told_.size() == kMaxToldOnce) return;
-  if (told_.insert(message).second) streams_.tell(message);
+void Command::tell_once(Topic topic, const std::string& message) {
+  std::set<std::string>& told = told_.at(topic);
+  if (reported_ || monitor_pid_ == 0 || told.size() == kMaxToldOnce) return;
+  if (told.insert(message).second) streams_.tell(message);
 }
 
 void Command::release() {
@@ -255,63 +258,18 @@ void Command::release() {
 
 void Command::report() {
   if (std::exchange(reported_, true)) return;
-  told_.clear();
+  told_ = {};
   service_.keep_awake();
   streams_.drain();
   if (monitor_pid_ == 0 && !failure_ && !timed_out_) {
     failure_ = service_.is_ending() ? "cannot start the command: the sandbox is ending"
                                     : "cannot start the command: the sandbox's init doesn't answer";
   }
-  streams_.tell_last(control::text_of(
-      failure_ ? Json{{"type", "error"}, {"code", "failed"}, {"message", *failure_}}
-               : exit_message()));
-}
-
-Json Command::exit_message() const {
-  const int status = wait_status_.value_or(SIGKILL);
-  const bool by_signal = WIFSIGNALED(status);
-  const int code = timed_out_ ? kExitTimeout : sys::exit_code_of(status);
-  const bool left = left_running_ && !doomed_ && !monitor_gone_;
-  Json message = {{"type", "exit"},
-                  {"exitCode", code},
-                  {"outcome", timed_out_  ? "timeout"
-                              : by_signal ? "signaled"
-                                          : "exited"},
-                  {"leftRunning", left}};
-  if (by_signal) message["signal"] = WTERMSIG(status);
-  const policy::Policy& policy = service_.request.policy;
-  const std::optional<std::string> limit =
-      code == 0 || timed_out_ ? std::nullopt : service_.box.limiter->kill_since(kills_before_);
-  if (exec_error_) {
-    message["error"] = why_not_executed(policy, program_, *exec_error_);
-  } else if (by_signal && service_.is_ending()) {
-    message["error"] = "the command was ended with its sandbox";
-    message["sandboxEnded"] = true;
-  } else if (limit) {
-    message["error"] = *limit;
-  } else if (!wait_status_ && !doomed_) {
-    message["error"] = "the command was killed, since its parent process, cordon-exec, was";
-  } else if (const auto line = seccomp_death(policy.seccomp, code, by_signal)) {
-    message["error"] = *line;
-  }
-  if (timed_out_) message["notes"].push_back(timed_out_after(timeout_));
-  if (left && streams_.has_open_output()) {
-    message["notes"].push_back("what the command left running goes on; `cordon logs " +
-                               service_.named.listener.name() + "` shows its further output");
-  }
-  return message;
-}
-
-std::string Command::failure_text(const confine::Status& status) const {
-  if (status.value == EAGAIN) {
-    return sys::SetupError(status.step, "the sandbox's limit on processes is reached",
-                           "wait for some to end, or start it with a higher --pids")
-        .what();
-  }
-  const bool enters = std::string_view(status.step) == init::kEnterDirectory;
-  return sys::SetupError(enters ? "enter " + directory_ + " in the sandbox" : status.step,
-                         sys::error_text(status.value))
-      .what();
+  const Json last = failure_ ? Json{{"type", "error"}, {"code", "failed"}, {"message", *failure_}}
+                             : exit_message();
+  service_.journal.exec_ended(id_, last.value("outcome", "setup-failed"),
+                              last.value("exitCode", kExitFailure));
+  streams_.tell_last(control::text_of(last));
 }
 
 }  // namespace cordon::supervisor

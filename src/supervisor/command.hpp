@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -26,8 +27,9 @@ class Command {
   /// Until its monitor has reported, or has gone.
   io::Task<> await_started();
   void obey(const control::Order& order);
-  /// Sends the client a message, unless it has had that one or very many.
-  void tell_once(const std::string& message);
+  enum Topic { kRefusals, kQuestions };
+  /// Sends the client a message, unless it has had that one or very many on that topic.
+  void tell_once(Topic topic, const std::string& message);
   /// The client has gone, or has been answered. Doesn't use the Service, which may have gone too.
   void release();
 
@@ -45,6 +47,7 @@ class Command {
   void kill();
   void report();
   control::Json exit_message() const;
+  std::string why_sandbox_ended() const;
   std::string failure_text(const confine::Status& status) const;
 
   Service& service_;
@@ -60,7 +63,7 @@ class Command {
   std::optional<io::Socket> monitor_;
   sys::Fd monitors_end_;
   pid_t monitor_pid_ = 0;
-  std::set<std::string> told_;
+  std::array<std::set<std::string>, 2> told_;  ///< By topic.
 
   io::Event changed_;
   std::optional<int> wait_status_;

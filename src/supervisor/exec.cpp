@@ -146,9 +146,14 @@ class Exec {
     } else if (type == "stopped") {
       stopped_ = true;
       ::eventfd_write(wake_.get(), 1);
+    } else if (type == "waiting") {
+      // A line for a full-screen program is held until its end, when the wait is long over.
+      const Terminal* terminal = streams_.terminal();
+      const bool would_be_late = terminal != nullptr && terminal->is_full_screen();
+      if (!quiet_ && !would_be_late) streams_.say(message.value("text", ""));
     } else if (message.contains("text") && !quiet_ && ++refusals_ <= kMaxRefusalLines + 1) {
       streams_.say(refusals_ <= kMaxRefusalLines ? message.value("text", "")
-                                                 : "further refusals are not shown");
+                                                 : "further refusals are not shown; `cordon watch " + client_.link().name + "` lists them");
     }
   }
 

@@ -1,5 +1,6 @@
 // The requests that start a command, and those that steer one.
 
+#include <algorithm>
 #include <memory>
 #include <utility>
 
@@ -22,6 +23,13 @@ constexpr auto kPatienceWithInput = std::chrono::seconds(2);
 struct Release {
   void operator()(Command* command) const { command->release(); }
 };
+
+/// Whatever value an exec gives it.
+bool holds_placeholder(const policy::Policy& policy, const std::string& variable) {
+  return std::ranges::any_of(policy.network.secrets, [&](const policy::Secret& secret) {
+    return secret.name == variable && !secret.stands_in_file;
+  });
+}
 
 void obey(Command& command, const std::string& text) {
   const Json message = control::parse_message(text);
@@ -52,6 +60,7 @@ io::Task<> take_input(Connection& client, std::shared_ptr<Command> command) {
 io::Task<> handle_exec(Service& service, Connection& client, const Json& request) {
   const control::ExecRequest exec = control::ExecRequest::from(request);
   for (const auto& [name, value] : exec.variables) {
+    if (holds_placeholder(service.request.policy, name)) continue;
     config::check_added_variable(service.request, name, value, exec.passed.contains(name));
   }
   const std::shared_ptr<Command> command = Command::start(service, exec, client.take_descriptor());

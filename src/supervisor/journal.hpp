@@ -49,6 +49,11 @@ class Journal {
   void changed(const RuleChange& change);
   void asked(const Question& question);
   void answered(const Question& question);
+  /// A connection has begun to wait for the answer, which may have been asked for before.
+  void waits(const Question& question) const;
+  /// `command` holds no secret.
+  void exec_started(std::uint64_t id, const std::vector<std::string>& command, bool is_file_call);
+  void exec_ended(std::uint64_t id, std::string_view outcome, int exit_code);
 
   /// The line for an attempt that was refused or failed, with its remedy.
   std::string describe(const egress::Attempt& attempt) const;
@@ -74,8 +79,11 @@ class Journal {
 
   /// Called when something had to be left for catch_up().
   std::function<void()> on_backlog;
+  /// Called by waits(), with the line for a person.
+  std::function<void(const Question&, const std::string& line)> on_waiting;
 
  private:
+  std::string waiting_line(const Question& question) const;
   /// The `cordon allow` that does what `flag` would have done, or "".
   std::string command_for(std::string flag) const;
   NetworkEntry* entry_for(const egress::Attempt& attempt);

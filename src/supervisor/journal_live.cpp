@@ -1,4 +1,6 @@
-// The Journal's record of a named sandbox's rule changes and questions.
+// The Journal's record of a named sandbox's commands, rule changes and questions.
+
+#include <algorithm>
 
 #include "events.hpp"
 #include "journal.hpp"
@@ -22,6 +24,17 @@ std::string Journal::describe(const egress::Attempt& attempt) const {
   const policy::Destination& destination = attempt.destination;
   const std::string ceiling = ceiling_against_ ? ceiling_against_(destination, attempt.reason) : "";
   const std::string line = policy::describe(destination, attempt.reason, attempt.detail, ceiling);
+  const auto denies_it = [&](const RuleChange& change) {
+    const policy::Rule& rule = change.rule;
+    // A look-up has no port.
+    return rule.kind == policy::RuleKind::kDeny &&
+           rule.matches({destination.host,
+                         destination.port != 0 ? destination.port : rule.ports.front().first});
+  };
+  if (attempt.reason == policy::Reason::kDeniedByRule && std::ranges::any_of(changes_, denies_it)) {
+    return line.substr(0, line.rfind(';')) +
+           "; it was denied while the sandbox ran, which lasts until you start that again";
+  }
   const std::string command =
       ceiling.empty() ? command_for(policy::allowing_flag(destination, attempt.reason)) : "";
   return command.empty() ? line : line + ", or now with `" + command + '`';
@@ -33,14 +46,31 @@ void Journal::changed(const RuleChange& change) {
   detail("added " + change.rule.flag());
 }
 
+void Journal::exec_started(std::uint64_t id, const std::vector<std::string>& command,
+                           bool is_file_call) {
+  emit([&](std::chrono::milliseconds time) { return exec_event(time, id, command, is_file_call); });
+}
+
+void Journal::exec_ended(std::uint64_t id, std::string_view outcome, int exit_code) {
+  emit([&](std::chrono::milliseconds time) { return exit_event(time, id, outcome, exit_code); });
+}
+
+std::string Journal::waiting_line(const Question& question) const {
+  return question.destination.text() +
+         " waits for an answer; in another terminal, run `cordon watch " + audience_.name +
+         "` or `" +
+         command_for(policy::allowing_flag(question.destination, policy::Reason::kNotListed)) + '`';
+}
+
+void Journal::waits(const Question& question) const {
+  if (on_waiting) on_waiting(question, waiting_line(question));
+}
+
 // The line only tells. Nothing that is typed on this terminal, which the command reads and can
 // draw on, answers anything.
 void Journal::asked(const Question& question) {
   emit([&](std::chrono::milliseconds) { return question_event(question); });
-  const std::string line =
-      question.destination.text() +
-      " waits for an answer; in another terminal, run `cordon watch " + audience_.name + "` or `" +
-      command_for(policy::allowing_flag(question.destination, policy::Reason::kNotListed)) + '`';
+  const std::string line = waiting_line(question);
   refusals_.add_waiting(question.id, line);
   if (verbosity_ == Verbosity::kQuiet || screen_is_taken()) return;
   if (++questions_said_ <= kMaxQuestionLines) say(line);

@@ -13,6 +13,7 @@ using Json = nlohmann::ordered_json;
 using std::chrono::milliseconds;
 
 constexpr int kFormatVersion = 1;
+constexpr std::size_t kMaxCommandInEvent = 4096;
 
 std::string text_of(const Json& json, int indent) {
   // ASCII only, so that nothing in it can steer a terminal; bytes that aren't UTF-8 become U+FFFD.
@@ -147,6 +148,28 @@ std::string closed_event(milliseconds time, const egress::Attempt& attempt, std:
                 {"port", attempt.destination.port},
                 {"bytesOut", bytes_out},
                 {"bytesIn", bytes_in}});
+}
+
+std::string exec_event(milliseconds time, std::uint64_t id, const std::vector<std::string>& command,
+                       bool is_file_call) {
+  Json fields = {{"id", id}, {"command", Json::array()}};
+  // A command line can be longer than all that a reader may fall behind by.
+  std::size_t room = kMaxCommandInEvent;
+  for (const std::string& word : command) {
+    fields["command"].push_back(word.substr(0, room));
+    if (word.size() >= room) {
+      fields["commandCut"] = true;
+      break;
+    }
+    room -= word.size() + 1;
+  }
+  if (is_file_call) fields["builtin"] = true;
+  return event("exec", time, fields);
+}
+
+std::string exit_event(milliseconds time, std::uint64_t id, std::string_view outcome,
+                       int exit_code) {
+  return event("exit", time, {{"id", id}, {"outcome", outcome}, {"exitCode", exit_code}});
 }
 
 std::string rule_event(const RuleChange& change) {

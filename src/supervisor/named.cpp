@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "cordon/control/message.hpp"
 #include "cordon/policy/text.hpp"
 #include "cordon/supervisor/report.hpp"
 #include "cordon/sys/channel.hpp"
@@ -61,6 +62,16 @@ bool Named::fill_log() {
     if (count > 0) log.add({buffer, static_cast<std::size_t>(count)});
   }
   return log.end() > before;
+}
+
+void Named::send_summary(int exit_code, const std::vector<std::string>& lost) {
+  std::string text(std::size_t{64} << 10, '\0');  // All that the pipe can hold.
+  text.resize(std::max<ssize_t>(::read(own_lines.read.get(), text.data(), text.size()), 0));
+  log.add(text);
+  const control::Json summary = {
+      {"type", "summary"}, {"exitCode", exit_code}, {"text", text}, {"lost", lost}};
+  const std::string frame = control::encode(control::Channel::kMessage, control::text_of(summary));
+  for (const int client : await_summary) sys::send_packet(client, frame);
 }
 
 void Named::leave_log(const std::string& last_line) {

@@ -11,6 +11,7 @@ io::Task<std::optional<egress::Attempt>> Questions::ask(policy::Destination dest
   const std::shared_ptr<Open> open = askable ? join(destination) : nullptr;
   if (open) {
     const Question& question = open->question;
+    journal_.waits(question);
     if (!question.answer) co_await open->answered.wait(open->deadline);
     close(question.id, Answer::kTimedOut);
     if (question.answer == Answer::kRefused) why = "the answer was no";

@@ -41,9 +41,15 @@ void queue_ok(Connection& client, std::uint64_t dropped) {
   client.queue({{"type", "ok"}, {"dropped", dropped}});
 }
 
+/// A sandbox in the foreground says its last lines on its own stderr.
+bool gets_summary(const Service& service, const Json& request) {
+  return control::is_true(request, "summary") && service.named.is_detached();
+}
+
 io::Task<> handle_logs(Service& service, Connection& client, const Json& request) {
   const Log& log = service.named.log;
   const bool follows = control::is_true(request, "follow");
+  const bool sums_up = follows && gets_summary(service, request);
   const std::uint64_t end = log.end();
   std::uint64_t at = 0;
   std::uint64_t sent = 0;
@@ -60,10 +66,15 @@ io::Task<> handle_logs(Service& service, Connection& client, const Json& request
     }
   }
   queue_ok(client, at - sent);
+  if (!sums_up) co_return;
+  co_await client.flush();
+  service.named.await_summary.push_back(client.stay_open());
 }
 
-io::Task<> handle_stop(Service& service, Connection& client, const Json& /*request*/) {
-  client.stay_open();
+io::Task<> handle_stop(Service& service, Connection& client, const Json& request) {
+  const bool sums_up = gets_summary(service, request);
+  const int connection = client.stay_open();
+  if (sums_up) service.named.await_summary.push_back(connection);
   if (!service.is_ending()) service.journal.note("stopped by `cordon stop`");
   service.named.was_stopped = true;
   service.stop();

@@ -7,6 +7,7 @@
 
 #include "command_messages.hpp"
 #include "cordon/supervisor/launch_guard.hpp"
+#include "cordon/supervisor/stoppable_run.hpp"
 #include "cordon/sys/error.hpp"
 #include "cordon/view/after_run.hpp"
 #include "cordon/view/caveats.hpp"
@@ -72,7 +73,7 @@ void list_changes(const policy::FilePolicy& files, Sandbox& sandbox, Journal& jo
   journal.warn(std::string("the changes aren't listed: ") + error.what());
 }
 
-void supervise(const RunRequest& request, LaunchGuard& guard, Journal& journal, Report& report) {
+Ending supervise(const RunRequest& request, LaunchGuard& guard, Journal& journal, Report& report) {
   Sandbox sandbox;
   launch(request, guard.caller(), journal, sandbox);
   guard.dismiss();
@@ -125,23 +126,18 @@ void supervise(const RunRequest& request, LaunchGuard& guard, Journal& journal, 
   }
   for (const std::string& line : usage.notes) journal.warn(line);
   if (ending.timed_out) journal.note(timed_out_after(report.timeout));
+  return ending;
 }
 
-}  // namespace
-
-Report run(const RunRequest& request) {
-  LaunchGuard guard;
-  return run(request, guard);
-}
-
-Report run(const RunRequest& request, LaunchGuard& guard) {
+StoppableRun run_guarded(const RunRequest& request, LaunchGuard& guard) {
+  bool by_itself = false;
   Journal journal(request);
   Report report{.command = without_values(request.command, request.policy),
                 .timeout = request.policy.limits.timeout.value_or(milliseconds{})};
   guard.watch({report.timeout, request.lifeline_fd, request.events_fd});
   journal.started(report.command);
   try {
-    supervise(request, guard, journal, report);
+    by_itself = supervise(request, guard, journal, report).by_itself;
   } catch (const std::exception& error) {
     report.outcome = Outcome::kSetupFailed;
     report.exit_code = kExitFailure;
@@ -150,7 +146,20 @@ Report run(const RunRequest& request, LaunchGuard& guard) {
   guard.dismiss();
   if (report.error) journal.warn(*report.error);
   journal.close(report);
-  return report;
+  return {std::move(report), by_itself};
+}
+
+}  // namespace
+
+StoppableRun run_stoppable(const RunRequest& request) {
+  LaunchGuard guard;
+  return run_guarded(request, guard);
+}
+
+Report run(const RunRequest& request) { return run_stoppable(request).report; }
+
+Report run(const RunRequest& request, LaunchGuard& guard) {
+  return run_guarded(request, guard).report;
 }
 
 }  // namespace cordon::supervisor

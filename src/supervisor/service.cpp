@@ -56,7 +56,17 @@ void Service::attempted(const egress::Attempt& attempt) {
                                                 {"port", destination.port},
                                                 {"reason", policy::code_of(attempt.reason)},
                                                 {"text", journal.describe(attempt)}});
-  for (const auto& [id, command] : commands) command->tell_once(message);
+  for (const auto& [id, command] : commands) command->tell_once(Command::kRefusals, message);
+}
+
+void Service::waits(const Question& question, const std::string& line) {
+  const std::string message =
+      control::text_of({{"type", "waiting"},
+                        {"id", question.id},
+                        {"host", policy::host_text(question.destination.host)},
+                        {"port", question.destination.port},
+                        {"text", line}});
+  for (const auto& [id, command] : commands) command->tell_once(Command::kQuestions, message);
 }
 
 bool Service::is_ending() const {

@@ -3,6 +3,8 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <functional>
+
 #include "callbacks.hpp"
 #include "child_statuses.hpp"
 #include "cordon/ssh/agent_service.hpp"
@@ -34,6 +36,7 @@ class Watcher final : public egress::Observer {
 
   ~Watcher() override {
     journal_.on_backlog = nullptr;
+    journal_.on_waiting = nullptr;
     box_.egress->stop();
     if (box_.terminal) box_.terminal->release();
     journal_.share_terminal(nullptr);
@@ -187,11 +190,14 @@ class Watcher final : public egress::Observer {
       case Kind::kReady:
         if (request_.named == nullptr || ending_.exec_error) return;
         service_.emplace(io_, request_, box_, journal_, *live_, proc_.get(), [this] { stop(); });
+        journal_.on_waiting = std::bind_front(&Service::waits, &*service_);
         return;
       case Kind::kStopped:
         return signals_.follow_stop(terminal());
       case Kind::kSignalled:
-        if (status.value == unanswered_signal_) unanswered_signal_ = 0;
+        if (status.value != unanswered_signal_) return;
+        unanswered_signal_ = 0;
+        was_asked_to_end_ = true;
         return;
       case Kind::kLeftovers:
         ending_.leftovers = status.value;
@@ -205,6 +211,7 @@ class Watcher final : public egress::Observer {
         return;
       case Kind::kEnded:
         ending_.wait_status = status.value;
+        ending_.by_itself = !was_asked_to_end_;
         // Nothing runs in the sandbox now, so its namespaces can be freed while cordon finishes.
         return finish();
       default:
@@ -327,6 +334,7 @@ class Watcher final : public egress::Observer {
   bool finishing_ = false;
   bool draining_is_limited_ = false;
   bool stopping_ = false;
+  bool was_asked_to_end_ = false;
   bool retry_is_due_ = false;
 };
 

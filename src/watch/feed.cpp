@@ -60,6 +60,15 @@ std::vector<std::string> lines_for(const std::string& name, const Json& event) {
   }
   if (kind == "answer") return {"answer for " + to + ": " + text("answer")};
   if (kind == "rule") return {"new rule: " + text("kind") + ' ' + text("rule")};
+  if (kind == "exec") {
+    std::string line = "exec " + std::to_string(number("id")) + ':';
+    for (const std::string& word : control::strings_at(event, "command")) line += ' ' + word;
+    return {event.contains("commandCut") ? line + "..." : line};
+  }
+  if (kind == "exit") {
+    return {"exec " + std::to_string(number("id")) + " ended with status " +
+            std::to_string(number("exitCode"))};
+  }
   if (kind == "note") return {text("text")};
   if (kind == "lost") return {std::to_string(number("count")) + " events were lost: read faster"};
   if (kind == "gone") return {"ended"};

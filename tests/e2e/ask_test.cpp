@@ -250,7 +250,7 @@ s = dial('a.test', 7000); s.sendall(bytes(5000)); s.recv(5000, socket.MSG_WAITAL
   for (const char* line :
        {"work: allowed a.test:7000 so far: 1 time, 4.9 KiB sent, 4.9 KiB received\n",
         "work: new rule: allow b.test\n", "work: answer for b.test:80: allowed\n",
-        "work: allowed b.test:80\n", "work: ended\n"}) {
+        "work: allowed b.test:80\n", " ended with status 0\n", "work: ended\n"}) {
     EXPECT_CONTAINS(text.out, line);
   }
   const json activity = json::parse(lines_of(objects.wait().out).at(0));

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <csignal>
 
 #include "job_fixture.hpp"
@@ -55,6 +56,7 @@ TEST_P(JobServices, OnlyTheStepsThatListAServiceReachIt) {
   EXPECT_TRUE(arrivals().empty());
   EXPECT_FALSE(was_looked_up("web"));
   EXPECT_EQ(report()["steps"][3]["refused"][0]["destination"], "web");
+  EXPECT_CONTAINS(result.err, R"(list "web" under the step's "services")");
 }
 
 TEST_P(JobServices, NothingListensOnTheHostAndAllEndsWithAKilledJob) {
@@ -161,6 +163,33 @@ TEST_F(JobServiceFlow, AServiceThatDiesIsNamedAtOnceAndFailsTheJob) {
     EXPECT_EQ(report()["steps"][0]["problem"], "ended early: exit code 7");
     EXPECT_CONTAINS(result.err, "the service web isn't running");
   }
+}
+
+TEST_F(JobServiceFlow, AServiceThatDiesJustBeforeItIsStoppedFailsTheJob) {
+  Process running = spawn_job(steps(R"(
+      {"name": "worker", "service": {}, "run": "echo up; until test -e die; do sleep 0.02; done; exit 7"},
+      {"run": "echo last; until test -e go; do sleep 0.02; done"})"));
+  ASSERT_TRUE(running.wait_for_err("[worker] up") && running.wait_for_out("last"));
+  // Its supervisor is held, so the job can't see the death until it has asked for the end.
+  const std::string job_pid = std::to_string(running.pid());
+  const pid_t supervisor = std::stoi(read_file("/proc/" + job_pid + "/task/" + job_pid + "/children"));
+  ::kill(supervisor, SIGSTOP);
+  write_file("die", "");
+  ASSERT_TRUE(wait_until([&] {
+    return std::ranges::none_of(descendants_of(supervisor), [](const ProcessInfo& process) {
+      return contains(process.command, "test -e die");
+    });
+  }));
+  write_file("go", "");
+  ASSERT_TRUE(wait_until([&] {
+    const std::string status = read_file("/proc/" + std::to_string(supervisor) + "/status");
+    const auto pending = std::stoull(status.substr(status.find("ShdPnd:") + 7), nullptr, 16);
+    return (pending >> (SIGTERM - 1) & 1) != 0;
+  }));
+  ::kill(supervisor, SIGCONT);
+  const Result result = running.wait();
+  EXPECT_EQ(result.status, 7) << result;
+  EXPECT_EQ(statuses(), "failed passed");
 }
 
 TEST_F(JobServiceFlow, ACancelledJobKeepsItsServicesForTheCleanUp) {

@@ -86,6 +86,54 @@ TEST_F(FurtherAsUser, VariablesAreHeldToTheSandboxsCeiling) {
   EXPECT_EQ(exec("echo -$OPEN$OWN-").out, "--\n");
 }
 
+TEST_F(FurtherAsUser, ABoundSecretStaysAPlaceholderAndOutOfTheEvents) {
+  const std::string value = "sk-live-0123456789abcdef";
+  const Options options{.env = {{"KEY", value}}};
+  write_file("../ceiling.json", R"({"secrets": ["KEY@a.test"], "network": {"allow": ["a.test"]}})");
+  for (const Args& bound : {Args{}, Args{"--ceiling", "../ceiling.json"}}) {
+    start(Args{"--secret", "KEY@a.test", "--events", "../events"} + bound, options);
+    const std::string placeholder = exec("echo $KEY").out;
+    ASSERT_EQ(placeholder.size(), value.size() + 1);
+    EXPECT_LACKS(placeholder, value);
+    EXPECT_EQ(exec("echo $KEY", {"-e", "KEY"}, options).out, placeholder);
+    EXPECT_EQ(exec("echo $KEY", {"-e", "KEY=another"}).out, placeholder);
+    EXPECT_EQ(exec("echo $COPY", {"-e", "COPY=" + value}).out, placeholder);
+    EXPECT_EQ(exec("echo " + value).out, placeholder);
+    EXPECT_EQ(cordon({"stop", "work"}).status, 0);
+    EXPECT_CONTAINS(read_file("../events"), "echo $COPY");
+    EXPECT_LACKS(read_file("../events"), value);
+  }
+}
+
+TEST_F(FurtherAsUser, EachIsInTheEvents) {
+  start({"--events", "../events"});
+  exec("exit 3");
+  exec("true", {"-C", "missing"});
+  exec("sleep 600 #" + std::string(100'000, 'x'), {"--timeout", "0.1"});
+  EXPECT_EQ(cordon({"stop", "work"}).status, 0);
+  const std::string events = read_file("../events");
+  for (const char* part : {R"("id":1,"command":["sh","-c","exit 3"]})",
+                           R"("id":1,"outcome":"exited","exitCode":3})",
+                           R"("id":2,"outcome":"setup-failed","exitCode":125})",
+                           R"(xx"],"commandCut":true})",
+                           R"("id":3,"outcome":"timeout","exitCode":124})"}) {
+    EXPECT_CONTAINS(events, part);
+  }
+  EXPECT_LT(events.size(), 10'000U);
+}
+
+TEST_F(FurtherAsUser, IsToldOfEachWaitAndOfALiveDeny) {
+  start({"--ask"});
+  const std::string waits = "b.test:80 waits for an answer";
+  Process first = spawn_cordon(exec_of("curl -s b.test"));
+  ASSERT_TRUE(first.wait_for_err(waits));
+  Process joining = spawn_cordon(exec_of("curl -s b.test"));
+  ASSERT_TRUE(joining.wait_for_err(waits));
+  EXPECT_EQ(cordon({"deny", "work", "b.test"}).status, 0);
+  EXPECT_EQ(count_of(first.wait().err, waits), 1);
+  EXPECT_CONTAINS(joining.wait().err, "(denied by a rule); it was denied while the sandbox ran");
+}
+
 TEST_F(FurtherAsUser, HasTheExitCodesOfRun) {
   start();
   make_dir("sub");

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <utility>
 
 #include "e2e/named_fixture.hpp"
 
@@ -45,8 +46,68 @@ TEST_P(Named, StopAsksEveryProcessAndThenKills) {
   EXPECT_EQ(asked.status, 3);
   const Result killed = stubborn.wait();
   EXPECT_EQ(killed.status, 137);
-  EXPECT_CONTAINS(killed.err, "ended with its sandbox");
+  EXPECT_CONTAINS(killed.err, "ended with its sandbox, by `cordon stop`");
   EXPECT_TRUE(survivors().empty());
+}
+
+TEST_P(Named, StopSaysWhatARunSaysAtItsEnd) {
+  start();
+  const Result plain = cordon({"stop", "work"});
+  EXPECT_EQ(plain.out + plain.err, "");
+
+  start({"--", "sh", "-c", "echo up; sleep 600"});
+  Process follower = spawn_cordon({"logs", "-f", "work"});
+  ASSERT_TRUE(follower.wait_for_out("up"));
+  EXPECT_EQ(exec("mkdir sub; echo '{}' >sub/.mcp.json; echo '{}' >.mcp.json").status, 0);
+  const Result planted = cordon({"stop", "work"});
+  EXPECT_EQ(planted.status, 0);
+  EXPECT_CONTAINS(planted.err, ".mcp.json appeared during the run");
+  EXPECT_CONTAINS(follower.wait().out, ".mcp.json appeared during the run");
+
+  start({"--workspace", "review"});
+  EXPECT_EQ(exec("touch new").status, 0);
+  EXPECT_CONTAINS(cordon({"stop", "work"}).err, "the draft has 1 change");
+
+  start({"--report", "/dev/full"});
+  const Result lost = cordon({"stop", "work"});
+  EXPECT_EQ(lost.status, 125);
+  EXPECT_CONTAINS(lost.err, "No space left on device");
+}
+
+TEST_F(Names, TheLogOfOneThatIsWritingItsReportIsWaitedFor) {
+  // The report's pipe is full, so the supervisor stays until it is read.
+  int ends[2];
+  ASSERT_EQ(::pipe2(ends, O_CLOEXEC), 0);
+  std::string filling(::fcntl(ends[1], F_GETPIPE_SZ), 'x');
+  ASSERT_EQ(::write(ends[1], filling.data(), filling.size()), std::ssize(filling));
+  start({"--report", "/dev/fd/3", "--", "echo", "said"}, {.fds = {{3, ends[1]}}});
+  ASSERT_TRUE(wait_until([&] { return contains(cordon({"ps"}).out, "doesn't answer"); }));
+  Process reader = spawn_cordon({"logs", "work"});
+  ASSERT_TRUE(wait_until([&] {
+    return contains(sh("ls -l /proc/" + std::to_string(reader.pid()) + "/fd").out, "pidfd");
+  }));
+  ASSERT_GT(::read(ends[0], filling.data(), filling.size()), 0);
+  EXPECT_EQ(reader.wait().out, "said\ncordon: the sandbox ended with status 0\n");
+  for (const int end : ends) ::close(end);
+}
+
+TEST_F(Names, AMistakeGetsItsRemedy) {
+  start();
+  const std::pair<Args, std::string> cases[] = {
+      {{"exec", "--", "ls"}, "needs a sandbox's name and a command"},
+      {{"exec", "-it", "work", "sh"}, "leave it out"},
+      {{"exec", "work", "--allow", "a.test", "true"}, "use `cordon allow`"},
+      {{"exec", "work", "--rw", "/srv", "true"}, "give it to `cordon start`"},
+      {{"start", "--name", "other"}, "cordon start NAME"},
+      {{"exec", "work", cordon_path(), "allow", "work", "a.test"}, "in a terminal outside"},
+  };
+  for (const auto& [args, remedy] : cases) {
+    const Result result = cordon(args);
+    EXPECT_EQ(result.status, 125) << result;
+    EXPECT_CONTAINS(result.err, remedy);
+  }
+  EXPECT_CONTAINS(cordon({"exec", "work", cordon_path(), "ps"}).err, "in a terminal outside");
+  EXPECT_EQ(cordon({"ps"}).err, "");
 }
 
 TEST_P(Named, ARunEndsWithItsCommandAndTakesTheOthersAlong) {

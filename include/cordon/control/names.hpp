@@ -60,6 +60,9 @@ std::optional<Link> connect_to(const std::string& name);
 /// The names that have a socket, sorted. Removes the sockets that nobody listens on.
 std::vector<std::string> list_names();
 
+/// Whether this process is in a sandbox, and so can reach none. Only for messages: it may be wrong.
+bool seems_sandboxed();
+
 /// The log of a sandbox that has ended by itself.
 std::optional<std::string> left_log(const std::string& name);
 

@@ -41,8 +41,9 @@ class Connection {
   void spawn(io::Task<> task);
   /// After flush(): the client sees the end, and may go on sending.
   void end_sending();
-  /// The client sees the connection close only when this process ends.
-  void stay_open() const;
+  /// The client sees the connection close only when this process ends. Returns a descriptor for
+  /// it that lasts as long, or -1.
+  int stay_open() const;
 
  private:
   friend class Server;

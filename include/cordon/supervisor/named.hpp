@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "cordon/control/names.hpp"
 #include "cordon/sys/fd.hpp"
@@ -46,6 +47,8 @@ struct Named {
   void release_callers_fds(std::initializer_list<std::optional<int>> kept) const;
   /// Moves what those pipes hold to the log. False if that was nothing.
   bool fill_log();
+  /// Once the report is written: sends `await_summary` what cordon has said since the sandbox ended.
+  void send_summary(int exit_code, const std::vector<std::string>& lost);
   /// Keeps the log for `cordon logs`, with a last line of cordon's.
   void leave_log(const std::string& last_line);
 
@@ -54,6 +57,7 @@ struct Named {
   /// Called once it takes requests.
   std::function<void()> on_ready;
   bool was_stopped = false;  ///< By a request.
+  std::vector<int> await_summary;  ///< Clients' connections.
   Log log;
   sys::Pipe log_pipe;
   /// The supervisor reads both, so it must not write to one that the command can fill.
