@@ -152,8 +152,10 @@ class Exec {
       const bool would_be_late = terminal != nullptr && terminal->is_full_screen();
       if (!quiet_ && !would_be_late) streams_.say(message.value("text", ""));
     } else if (message.contains("text") && !quiet_ && ++refusals_ <= kMaxRefusalLines + 1) {
-      streams_.say(refusals_ <= kMaxRefusalLines ? message.value("text", "")
-                                                 : "further refusals are not shown; `cordon watch " + client_.link().name + "` lists them");
+      streams_.say(refusals_ <= kMaxRefusalLines
+                       ? message.value("text", "")
+                       : "further refusals are not shown; `cordon watch " + client_.link().name +
+                             "` lists them");
     }
   }
 

@@ -14,7 +14,7 @@ struct Ending {
   bool output_lost = false;
   bool tried_ssh = false;
   bool by_itself = false;  ///< The command ended before any signal that asks for that reached it.
-  int leftovers = 0;                   ///< Processes that outlived the command.
+  int leftovers = 0;       ///< Processes that outlived the command.
   std::optional<int> wait_status;      ///< The command's, or the signal for which init was killed.
   std::optional<int> exec_error;       ///< Why the command couldn't be executed.
   std::optional<std::string> failure;  ///< cordon's own.

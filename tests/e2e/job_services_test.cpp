@@ -172,7 +172,8 @@ TEST_F(JobServiceFlow, AServiceThatDiesJustBeforeItIsStoppedFailsTheJob) {
   ASSERT_TRUE(running.wait_for_err("[worker] up") && running.wait_for_out("last"));
   // Its supervisor is held, so the job can't see the death until it has asked for the end.
   const std::string job_pid = std::to_string(running.pid());
-  const pid_t supervisor = std::stoi(read_file("/proc/" + job_pid + "/task/" + job_pid + "/children"));
+  const pid_t supervisor =
+      std::stoi(read_file("/proc/" + job_pid + "/task/" + job_pid + "/children"));
   ::kill(supervisor, SIGSTOP);
   write_file("die", "");
   ASSERT_TRUE(wait_until([&] {

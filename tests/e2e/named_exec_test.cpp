@@ -112,11 +112,10 @@ TEST_F(FurtherAsUser, EachIsInTheEvents) {
   exec("sleep 600 #" + std::string(100'000, 'x'), {"--timeout", "0.1"});
   EXPECT_EQ(cordon({"stop", "work"}).status, 0);
   const std::string events = read_file("../events");
-  for (const char* part : {R"("id":1,"command":["sh","-c","exit 3"]})",
-                           R"("id":1,"outcome":"exited","exitCode":3})",
-                           R"("id":2,"outcome":"setup-failed","exitCode":125})",
-                           R"(xx"],"commandCut":true})",
-                           R"("id":3,"outcome":"timeout","exitCode":124})"}) {
+  for (const char* part :
+       {R"("id":1,"command":["sh","-c","exit 3"]})", R"("id":1,"outcome":"exited","exitCode":3})",
+        R"("id":2,"outcome":"setup-failed","exitCode":125})", R"(xx"],"commandCut":true})",
+        R"("id":3,"outcome":"timeout","exitCode":124})"}) {
     EXPECT_CONTAINS(events, part);
   }
   EXPECT_LT(events.size(), 10'000U);

@@ -47,7 +47,8 @@ struct Named {
   void release_callers_fds(std::initializer_list<std::optional<int>> kept) const;
   /// Moves what those pipes hold to the log. False if that was nothing.
   bool fill_log();
-  /// Once the report is written: sends `await_summary` what cordon has said since the sandbox ended.
+  /// Once the report is written: sends `await_summary` what cordon has said since the sandbox
+  /// ended.
   void send_summary(int exit_code, const std::vector<std::string>& lost);
   /// Keeps the log for `cordon logs`, with a last line of cordon's.
   void leave_log(const std::string& last_line);
@@ -56,7 +57,7 @@ struct Named {
   std::chrono::milliseconds idle_timeout{};  ///< 0: none.
   /// Called once it takes requests.
   std::function<void()> on_ready;
-  bool was_stopped = false;  ///< By a request.
+  bool was_stopped = false;        ///< By a request.
   std::vector<int> await_summary;  ///< Clients' connections.
   Log log;
   sys::Pipe log_pipe;
