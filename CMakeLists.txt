@@ -58,7 +58,7 @@ foreach(name hostfs git carry config confine view netns limits init ssh control 
 endforeach()
 
 # g++ 12 takes the frame of one of Asio's coroutines for a mismatched allocation.
-set_source_files_properties(src/gateway/connection.cpp PROPERTIES
+set_source_files_properties(src/gateway/connection.cpp src/inspector/inspector.cpp PROPERTIES
                             COMPILE_OPTIONS -Wno-mismatched-new-delete)
 
 include(ShippedFiles)
