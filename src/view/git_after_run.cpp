@@ -17,6 +17,7 @@
 #include "cordon/sys/error.hpp"
 #include "cordon/sys/file.hpp"
 #include "cordon/view/root_builder.hpp"
+#include "inside.hpp"
 
 namespace cordon::view {
 namespace {
@@ -41,6 +42,20 @@ std::optional<std::string> read_plain(int directory, const std::string& path,
 bool was_written(const View& view, const std::string& path) {
   struct stat status = {};
   return ::lstat(path.c_str(), &status) == 0 && changed_since(status, view.planned_at);
+}
+
+/// The same for what the command has at `path`, which may be a draft's copy. That was made after the
+/// plan, with the original's time of modification.
+bool was_written_inside(const View& view, const std::string& path) {
+  const policy::Mount& holder = holder_of(view.plan, path);
+  if (holder.kind != policy::Mount::Kind::kHost || holder.source == holder.path)
+    return was_written(view, path);
+  const sys::Fd copy = sys::open_at(AT_FDCWD, holder.source + path.substr(holder.path.size()),
+                                    O_PATH, RESOLVE_NO_SYMLINKS);
+  struct stat status = {};
+  if (!copy || ::fstat(copy.get(), &status) != 0) return false;
+  status.st_ctim = status.st_mtim;
+  return changed_since(status, view.planned_at);
 }
 
 bool is_commands(const View& view, const std::string& path) {
@@ -207,10 +222,12 @@ void settle_git(const View& view, const ProtectedPaths& now, int scratch, Change
   find_failed_checkouts(view, changes);
 
   const auto has_new_commit = [&](const std::string& git) {
-    return was_written(view, join(git, "COMMIT_EDITMSG")) ||
-           was_written(view, join(git, "ORIG_HEAD")) || was_written(view, join(git, "refs/tags"));
+    return was_written_inside(view, join(git, "COMMIT_EDITMSG")) ||
+           was_written_inside(view, join(git, "ORIG_HEAD")) ||
+           was_written_inside(view, join(git, "refs/tags"));
   };
-  if (!view.git.commit_notes.empty() && std::ranges::any_of(now.git_directories, has_new_commit)) {
+  if (!view.git.commit_notes.empty() && (std::ranges::any_of(now.git_directories, has_new_commit) ||
+                                         has_new_commit(join(view.workspace, ".git")))) {
     for (const std::string& line : view.git.commit_notes) changes.notes.push_back(line);
   }
 }
