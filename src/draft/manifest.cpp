@@ -2,6 +2,7 @@
 
 #include <endian.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <array>
@@ -48,18 +49,29 @@ Entry entry_at(const char* bytes) {
           .digest = n[9]};
 }
 
-/// In one piece, since a manifest has megabytes.
-std::optional<std::string> read_whole(int fd) {
-  struct stat status = {};
-  if (::fstat(fd, &status) != 0) return std::nullopt;
-  std::string bytes(status.st_size, '\0');
-  for (std::size_t at = 0; at < bytes.size();) {
-    const ssize_t count = ::read(fd, &bytes[at], bytes.size() - at);
-    if (count <= 0) return std::nullopt;
-    at += count;
+/// A manifest has megabytes, and fresh memory for them costs more than parsing does. The file is
+/// only ever replaced, so it can't shrink meanwhile.
+class Mapping {
+ public:
+  Mapping(int fd, const std::string& step) {
+    struct stat status = {};
+    if (::fstat(fd, &status) != 0) sys::fail(step);
+    size_ = status.st_size;
+    if (size_ > 0) start_ = ::mmap(nullptr, size_, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd, 0);
+    if (start_ == MAP_FAILED) sys::fail(step);
   }
-  return bytes;
-}
+  Mapping(const Mapping&) = delete;
+  Mapping& operator=(const Mapping&) = delete;
+  ~Mapping() {
+    if (size_ > 0) ::munmap(start_, size_);
+  }
+
+  std::string_view bytes() const { return {static_cast<const char*>(start_), size_}; }
+
+ private:
+  void* start_ = nullptr;
+  std::size_t size_ = 0;
+};
 
 }  // namespace
 
@@ -67,14 +79,15 @@ std::optional<Manifest> Manifest::load(const state::Directory& directory, const 
   const std::string step = "read " + policy::join(directory.path, name);
   const sys::Fd file = sys::open_at(directory.fd.get(), name, O_RDONLY | O_NOFOLLOW);
   if (!file && errno == ENOENT) return std::nullopt;
-  const std::optional<std::string> bytes = file ? read_whole(file.get()) : std::nullopt;
-  if (!bytes) sys::fail(step);
+  if (!file) sys::fail(step);
+  const Mapping mapping(file.get(), step);
 
   Manifest manifest;
   auto current = manifest.directories_.end();
-  for (std::string_view rest = *bytes; rest != kEnd;) {
+  for (std::string_view rest = mapping.bytes(); rest != kEnd;) {
     const std::size_t end = rest.find('\0', sizeof(Numbers));
-    if (end == std::string_view::npos || entry_at(rest.data()).kind > Kind::kSpecial) {
+    const Entry entry = end == std::string_view::npos ? Entry{} : entry_at(rest.data());
+    if (end == std::string_view::npos || entry.kind > Kind::kSpecial) {
       throw sys::SetupError(step, "it is damaged",
                             "save what you need from " + directory.path +
                                 ", then delete the draft with `cordon drafts rm`");
@@ -84,7 +97,7 @@ std::optional<Manifest> Manifest::load(const state::Directory& directory, const 
     const std::string_view parent = path.substr(0, leaf == path ? 0 : path.rfind('/'));
     if (current == manifest.directories_.end() || current->first != parent)
       current = manifest.directories_.try_emplace(std::string(parent)).first;
-    current->second.emplace_hint(current->second.end(), leaf, entry_at(rest.data()));
+    current->second.emplace_hint(current->second.end(), leaf, entry);
     rest.remove_prefix(end + 1);
   }
   manifest.is_saved_ = true;
