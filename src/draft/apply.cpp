@@ -12,6 +12,7 @@
 
 #include "content.hpp"
 #include "cordon/sys/error.hpp"
+#include "git_files.hpp"
 
 namespace cordon::draft {
 namespace {
@@ -110,7 +111,8 @@ class Applier {
 
   bool remove(Step& step) {
     if (!is_as_seen(step)) return false;
-    if (!step.host().remove(step.path(), step.seen.kind)) {
+    if (!step.host().remove(step.path(), step.seen.kind) &&
+        !(errno == ENOTEMPTY && step.item->may_stay())) {
       if (errno != ENOTEMPTY) sys::fail("remove " + step.host().path_of(step.path()));
       step.item->conflict = Conflict::kHoldsMore;
       return false;
@@ -140,6 +142,8 @@ class Applier {
 
   bool make_directories() {
     for (Step& step : steps_) {
+      if (step.item->after() != Kind::kAbsent)
+        restore(*step.item->part, step.host(), directory_of(step.path()));
       if (step.item->after() != Kind::kDirectory) continue;
       if (!is_as_seen(step)) return false;
       const Status& wanted = step.item->pending->now;

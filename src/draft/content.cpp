@@ -87,6 +87,11 @@ void set_modified(Status& status, std::uint64_t nanoseconds) {
                           static_cast<long>(nanoseconds % kSecond)};
 }
 
+std::uint64_t checksum(std::string_view bytes) {
+  const auto* data = reinterpret_cast<const Bytef*>(bytes.data());
+  return std::uint64_t{::crc32_z(0, data, bytes.size())} << 32 | ::adler32_z(1, data, bytes.size());
+}
+
 // A command could forge this checksum. All that it gains is that its own change is dropped.
 std::uint64_t digest_of(const Tree& tree, const std::string& path, const Status& status,
                         bool is_git_index) {
@@ -98,9 +103,7 @@ std::uint64_t digest_of(const Tree& tree, const std::string& path, const Status&
   if (is_git_index) {
     if (std::optional<std::string> staged = git::staged_content(*bytes)) bytes = std::move(staged);
   }
-  const auto* data = reinterpret_cast<const Bytef*>(bytes->data());
-  return std::uint64_t{::crc32_z(0, data, bytes->size())} << 32 |
-         ::adler32_z(1, data, bytes->size());
+  return checksum(*bytes);
 }
 
 }  // namespace cordon::draft

@@ -17,6 +17,8 @@ bool copy_entry(const Tree& from, const std::string& path, const Status& like, c
 
 void set_modified(Status& status, std::uint64_t nanoseconds);
 
+std::uint64_t checksum(std::string_view bytes);
+
 /// A checksum, or 0 for a file that is large or can't be read. That of git's index leaves out what
 /// `git status` rewrites.
 std::uint64_t digest_of(const Tree& tree, const std::string& path, const Status& status,

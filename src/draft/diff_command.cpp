@@ -1,5 +1,6 @@
 // `cordon diff`.
 
+#include <fnmatch.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -94,6 +95,14 @@ std::string stat_line(const Item& item, const Patch& patch) {
   return sys::printable(line) + '\n';
 }
 
+/// The bulk of a repository that comes or goes, which would bury its config and hooks.
+bool is_bulk(const Item& item) {
+  const std::string& path = item.path();
+  return item.part->is_in_git(path) && item.protected_as != item.change.path &&
+         (::fnmatch("*/hooks/*.sample", path.c_str(), 0) == 0 ||
+          ::fnmatch("*.git/objects/[0-9a-f][0-9a-f]/*", path.c_str(), 0) == 0);
+}
+
 void write_stat(const std::vector<Item>& items, bool folds, const Output& output) {
   PatchWriter writer(false);
   std::map<std::string_view, std::vector<Change>> by_fold;
@@ -101,7 +110,7 @@ void write_stat(const std::vector<Item>& items, bool folds, const Output& output
     const Change& change = item.change;
     if (item.is_implied && !change.conflicts) continue;
     const std::string_view fold = fold_of(change.path);
-    if (folds && !fold.empty() && !change.is_protected && !change.conflicts) {
+    if (folds && !fold.empty() && (!change.is_protected || is_bulk(item)) && !change.conflicts) {
       by_fold[fold].push_back(change);
     } else if (!output.write(stat_line(item, writer.write(item)))) {
       return;
@@ -148,7 +157,8 @@ Remarks write_patch(std::vector<Item>& items, const Request& request, const Outp
   }
   if (left_out > 0) {
     remarks.lines.push_back("the patch leaves out " + counted(left_out, "change") +
-                            " to .git, directories or modes; `cordon diff --stat` lists them");
+                            " to .git, directories or modes; " +
+                            suggested(request, "diff", "--stat") + " shows where");
   }
   if (const std::vector<std::string> names = protected_names(items); !names.empty())
     remarks.lines.push_back("protected, and applied only with --protected: " + first_of(names, 10));

@@ -10,6 +10,7 @@
 #include "cordon/policy/path.hpp"
 #include "cordon/policy/text.hpp"
 #include "cordon/sys/error.hpp"
+#include "git_files.hpp"
 
 namespace cordon::draft {
 namespace {
@@ -73,6 +74,13 @@ Entry Part::agreed(const std::string& path, const Status& in_host, const Status&
 bool Part::has_manifest() const {
   return ::faccessat(draft_.fd.get(), (name_ + ".manifest").c_str(), F_OK, 0) == 0 ||
          errno != ENOENT;
+}
+
+bool Part::knows(const std::string& path) const {
+  if (host.status(path).kind != Kind::kAbsent || copy.status(path).kind != Kind::kAbsent)
+    return true;
+  const std::optional<Manifest> stored = Manifest::load(draft_, name_ + ".manifest");
+  return stored && stored->contains(path);
 }
 
 void Part::recall_changes() {
@@ -152,6 +160,11 @@ void Part::judge(const std::string& path, const Status& now) {
       !host_is_unchanged(change, in_host)) {
     return let_host_win();
   }
+  // The command's git only packed this ref, and the host's newer file overrides that.
+  if (now.kind == Kind::kAbsent && is_in_git(path) && !host_is_unchanged(change, in_host) &&
+      is_packed(*this, copy, path, base)) {
+    return manifest.erase(path);
+  }
   changes.push_back(std::move(change));
 }
 
@@ -159,6 +172,7 @@ bool Part::host_is_unchanged(const Pending& change, const Status& in_host) const
   const Entry& base = change.base;
   // Both removed it. An apply that was cut short leaves this too, on its way to another kind.
   if (in_host.kind == Kind::kAbsent && change.now.kind != base.kind) return true;
+  if (in_host.kind == Kind::kAbsent) return is_packed(*this, host, change.path, base);
   if (in_host.kind != base.kind || in_host.mode != base.mode) return false;
   if (base.kind == Kind::kDirectory || in_host.stamp == base.host) return true;
   if (base.digest != 0) return digest(host, change.path, in_host) == base.digest;

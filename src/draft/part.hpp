@@ -46,6 +46,8 @@ class Part {
   void save();
   /// Whether there has ever been a whole copy.
   bool has_manifest() const;
+  /// Whether either tree has the path, or had it. An apply that was cut short may have removed it.
+  bool knows(const std::string& path) const;
   const state::Directory& draft() const { return draft_; }
 
   static constexpr const char* kFiles = "files";

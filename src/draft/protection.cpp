@@ -9,6 +9,7 @@
 #include "cordon/policy/path_rules.hpp"
 #include "cordon/policy/text.hpp"
 #include "cordon/view/protected_paths.hpp"
+#include "git_files.hpp"
 
 namespace cordon::draft {
 namespace {
@@ -21,6 +22,14 @@ using policy::lower_case;
 template <typename Has>
 bool looks_like_repository(Has has) {
   return has("HEAD") && (has("objects") || has("commondir"));
+}
+
+/// As in an ordinary run, this is open although its parent isn't.
+bool is_in_agent_worktrees(const Part& part, const Pending& change) {
+  constexpr std::string_view kWorktrees = ".claude/worktrees";
+  return is_within(change.path, kWorktrees) &&
+         (change.path != kWorktrees || change.now.kind == Kind::kDirectory) &&
+         part.host.status(".claude").kind == Kind::kDirectory;
 }
 
 }  // namespace
@@ -115,6 +124,7 @@ std::string Protection::reason(const Part& part, const Pending& change) {
   for (std::size_t end = 0;; end = std::min(path.find('/', end + 1), path.size())) {
     std::string above = path.substr(0, end);
     const bool is_whole = end == path.size();
+    if (above == ".claude" && is_in_agent_worktrees(part, change)) continue;
     if (end > 0 && is_listed(part, above, is_whole && is_link)) {
       // A directory that comes or goes as a whole is named in place of its files.
       return part.host.status(above).kind == part.copy.status(above).kind ? path : above;
@@ -127,6 +137,7 @@ std::string Protection::reason(const Part& part, const Pending& change) {
     if (repository == Repository::kNone) continue;
     const std::string inside = lower_case(path.substr(end == 0 ? 0 : end + 1));
     if (is_link || inside == git::kUnverifiedMark) return path;
+    if (path == beneath(above, "config") && is_harmless_config(part, change)) return {};
     for (const std::string_view name : defaults_.protected_in_git) {
       if (is_within(inside, name)) return name == "hooks" ? path : beneath(above, name);
     }

@@ -13,6 +13,7 @@
 #include "cordon/state/remove_tree.hpp"
 #include "cordon/sys/error.hpp"
 #include "cordon/sys/message.hpp"
+#include "git_files.hpp"
 #include "wording.hpp"
 
 namespace cordon::draft {
@@ -110,6 +111,7 @@ class Refresh {
 
   void make_directories() {
     for (const auto& [path, now] : wanted_) {
+      if (!is_first_ && now.kind != Kind::kAbsent) restore(part_, part_.copy, directory_of(path));
       if (now.kind != Kind::kDirectory) continue;
       const bool exists = part_.manifest.contains(path);
       if ((exists || part_.copy.make_directory(path, now)) &&

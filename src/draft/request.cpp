@@ -75,10 +75,13 @@ std::unique_ptr<Draft> open_requested(const Request& request) {
   if (!draft) return nullptr;
   draft->open_parts();
   for (const std::string& path : request.paths) {
-    if (std::ranges::none_of(draft->parts, [&](const Part& part) {
-          return policy::is_within(path, part.host.path());
-        })) {
+    const auto part = std::ranges::find_if(
+        draft->parts, [&](const Part& one) { return policy::is_within(path, one.host.path()); });
+    if (part == draft->parts.end())
       throw policy::Invalid(path + " lies outside the workspace " + draft->workspace());
+    if (!part->knows(path.substr(std::min(path.size(), part->host.path().size() + 1)))) {
+      throw policy::Invalid("there is no " + path + ", in your files or in " + draft->title() +
+                            "; " + suggested(request, "diff", "--stat") + " lists the changes");
     }
   }
   return draft;
@@ -100,6 +103,13 @@ std::string why_nothing(const Request& request, const Draft* draft) {
     return line + "; `cordon drafts` lists the others, for --draft NAME and -C DIR";
   }
   return draft != nullptr ? line : line + "; `cordon run --workspace review` starts one";
+}
+
+std::string suggested(const Request& request, const std::string& command,
+                      const std::string& operands) {
+  const bool is_here = request.directory == request.here.directory;
+  return "`cordon " + command + flags_for(is_here ? "" : request.directory, request.name) +
+         (operands.empty() ? "" : " " + operands) + '`';
 }
 
 void require_whole(const Draft& draft) {

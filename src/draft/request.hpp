@@ -14,11 +14,15 @@
 namespace cordon::draft {
 
 /// The draft that a request means, with its parts open. Null if there is none. Refuses a path that
-/// lies outside it.
+/// lies outside it, or that neither side has.
 std::unique_ptr<Draft> open_requested(const Request& request);
 
 /// Why there is nothing to do, and which of the workspace's other drafts has something.
 std::string why_nothing(const Request& request, const Draft* draft);
+
+/// "`cordon COMMAND OPERANDS`", with the flags that make it mean the same draft.
+std::string suggested(const Request& request, const std::string& command,
+                      const std::string& operands = "");
 
 /// Refuses to go on if some of the draft's changes can't be seen.
 void require_whole(const Draft& draft);

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "cordon/policy/path.hpp"
+#include "git_files.hpp"
 #include "protection.hpp"
 
 namespace cordon::draft {
@@ -30,15 +31,14 @@ bool holds_more(const Part& part, const std::string& directory) {
 Conflict conflict_of(const Item& item) {
   const Part& part = *item.part;
   if (item.in_host.kind == Kind::kDirectory && item.after() != Kind::kDirectory &&
-      holds_more(part, item.path())) {
+      !item.may_stay() && holds_more(part, item.path())) {
     return Conflict::kHoldsMore;
   }
   if (item.after() != Kind::kAbsent && item.in_host.kind == Kind::kAbsent) {
     const std::string parent = directory_of(item.path());
     const Pending* above = change_at(part, parent);
     const bool is_made = above != nullptr && above->base.kind != Kind::kDirectory;
-    if (!is_made && part.host.status(parent).kind != Kind::kDirectory)
-      return Conflict::kLostItsDirectory;
+    if (!is_made && !can_restore(part, part.host, parent)) return Conflict::kLostItsDirectory;
   }
   return part.host_is_unchanged(*item.pending, item.in_host) ? Conflict::kNone : Conflict::kChanged;
 }
@@ -48,6 +48,10 @@ std::string shown(const Part& part, const std::string& path) {
 }
 
 }  // namespace
+
+bool Item::may_stay() const {
+  return before() == Kind::kDirectory && after() == Kind::kAbsent && comes_and_goes(*part, path());
+}
 
 void check_for_conflict(Item& item) {
   item.in_host = item.part->host.status(item.path());

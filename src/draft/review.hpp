@@ -24,6 +24,8 @@ struct Item {
   Kind after() const { return pending->now.kind; }
   bool adds_directory() const { return after() == Kind::kDirectory && before() != after(); }
   bool removes_directory() const { return before() == Kind::kDirectory && before() != after(); }
+  /// A directory that git removed for being empty, which on the host it may no longer be.
+  bool may_stay() const;
 
   Part* part;
   const Pending* pending;

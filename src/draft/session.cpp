@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "cordon/policy/path_rules.hpp"
-#include "cordon/policy/text.hpp"
 #include "cordon/sys/error.hpp"
 #include "cordon/sys/file.hpp"
 #include "cordon/sys/process.hpp"
@@ -87,16 +86,6 @@ void fit_to_copy(policy::MountPlan& plan, const Part& part, const std::string& f
   });
 }
 
-std::string shell_word(const std::string& text) {
-  const auto is_plain = [](char c) {
-    return policy::is_letter(c) || policy::is_digit(c) || policy::has("/._-+", c);
-  };
-  if (std::ranges::all_of(text, is_plain)) return text;
-  std::string quoted = "'";
-  for (const char c : text) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return quoted + '\'';
-}
-
 std::vector<std::string> lines_by_verb(const std::vector<Change>& changes) {
   std::map<std::string_view, std::vector<std::string>> by_verb;
   std::map<std::string_view, std::vector<Change>> by_fold;
@@ -112,7 +101,8 @@ std::vector<std::string> lines_by_verb(const std::vector<Change>& changes) {
   std::vector<std::string> folds;
   for (const auto& [fold, inside] : by_fold)
     folds.push_back(std::string(fold) + "/ (" + counted(inside.size(), "change") + ')');
-  if (!folds.empty()) lines.push_back("  and in " + first_of(folds, kMaxFoldsSaid));
+  if (!folds.empty())
+    lines.push_back((lines.empty() ? "  in " : "  and in ") + first_of(folds, kMaxFoldsSaid));
   return lines;
 }
 
@@ -142,14 +132,18 @@ Session::Session(const policy::FilePolicy& files, policy::Environment caller,
 Session::~Session() = default;
 
 std::string Session::flags() const {
-  return (is_found_from_here_ ? "" : " -C " + shell_word(draft_->workspace())) +
-         (draft_->name() == kDefaultName ? "" : " --draft " + draft_->name());
+  return flags_for(is_found_from_here_ ? "" : draft_->workspace(), draft_->name());
 }
 
 std::vector<std::string> Session::prepare(policy::MountPlan& plan, bool quiet) {
   std::vector<std::string> notes = in_child([&] {
     std::vector<std::string> lines;
     draft_->remove_staged();
+    if (const auto above = draft_->nearest_above_with_changes()) {
+      lines.push_back("this run doesn't see the changes in " + above->title() + " of " +
+                      above->workspace() + "; to go on from those, add -C " +
+                      shell_word(above->workspace()));
+    }
     for (Part& part : draft_->parts) {
       if (!copies_.contains(part.host.path())) continue;
       std::set<std::string> mount_points;

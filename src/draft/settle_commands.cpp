@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -9,6 +10,7 @@
 #include "cordon/draft/session.hpp"
 #include "cordon/sys/error.hpp"
 #include "cordon/sys/message.hpp"
+#include "git_files.hpp"
 #include "request.hpp"
 #include "wording.hpp"
 
@@ -84,11 +86,12 @@ void say_each(const std::vector<std::string>& lines) {
     sys::say("  and " + std::to_string(lines.size() - kMaxNamed) + " more; --json lists them");
 }
 
-void say_held(const std::vector<Item>& held, bool with_protected) {
+void say_held(const Request& request, const std::vector<Item>& held, bool with_protected) {
   if (const auto names = protected_names(held); !with_protected && !names.empty()) {
     sys::say("these stay in the draft, since programs outside the sandbox may run what they hold:");
     say_each(names);
-    sys::say("read them with `cordon diff PATH`, then add --protected, or discard them");
+    sys::say("read them with " + suggested(request, "diff", "PATH") +
+             ", then add --protected, or discard them");
   }
   std::vector<std::string> unfit;
   for (const Item& item : held) {
@@ -99,7 +102,54 @@ void say_held(const std::vector<Item>& held, bool with_protected) {
            " levels deep is never applied; discard " + first_of(unfit));
 }
 
-void say_conflicts(const std::vector<Item>& conflicts, bool is_untouched) {
+/// The directory that holds all of a repository's state, as a PATH.
+std::string repository_of(const Item& item, const Request& request) {
+  const std::string path = item.part->host.path_of(item.path()) + '/';
+  const std::string git = item.part->is_git_directory()
+                              ? item.part->host.path()
+                              : path.substr(0, path.rfind("/.git/")) + "/.git";
+  return git.starts_with(request.directory + '/') ? git.substr(request.directory.size() + 1) : git;
+}
+
+void say_choices(const Request& request, const std::vector<Item>& conflicts) {
+  std::set<std::string> repositories;
+  bool has_files = false;
+  bool force_helps = false;
+  for (const Item& item : conflicts) {
+    const bool is_state = item.part->is_in_git(item.path()) && !item.change.is_protected &&
+                          !item.path().ends_with("config");
+    if (is_state) repositories.insert(repository_of(item, request));
+    has_files = has_files || !is_state;
+    force_helps = force_helps || (!is_state && item.conflict == Conflict::kChanged);
+  }
+  if (has_files) {
+    sys::say("keep yours with " + suggested(request, "discard", "PATH") +
+             (force_helps
+                  ? ", or take the draft's with " + suggested(request, "apply", "--force PATH")
+                  : ""));
+  }
+  // A branch, its log and the index only make sense together.
+  for (const std::string& git : repositories | std::views::take(kMaxNamed)) {
+    sys::say("git was used on both sides; keep your repository with " +
+             suggested(request, "discard", shell_word(git)) +
+             " and apply only the files, or take the draft's commits in place of yours with " +
+             suggested(request, "apply", "--force " + shell_word(git)));
+  }
+}
+
+/// Their log is overwritten too, so nothing else would lead back to these commits.
+void say_displaced(const std::vector<Item>& forced) {
+  std::set<std::string> lines;
+  for (const Item& item : forced) {
+    for (const auto& [name, commit] : refs_only_on_host(*item.part, item.path()))
+      lines.insert(name + " at " + commit);
+  }
+  if (lines.empty()) return;
+  sys::say("--force replaces these refs of yours; to keep one, run `git branch NAME COMMIT`:");
+  for (const std::string& line : lines) sys::say("  " + line);
+}
+
+void say_conflicts(const Request& request, const std::vector<Item>& conflicts, bool is_untouched) {
   constexpr const char* kWhy[] = {"", "", " (its directory is gone; make that again)",
                                   " (it is to go, but holds new files; move them)"};
   sys::say(std::string(is_untouched ? "nothing was applied" : "stopped before the end") +
@@ -109,9 +159,7 @@ void say_conflicts(const std::vector<Item>& conflicts, bool is_untouched) {
   for (const Item& item : conflicts)
     lines.push_back(item.change.path + kWhy[static_cast<int>(item.conflict)]);
   say_each(lines);
-  sys::say(
-      "keep yours with `cordon discard PATH`, or take the draft's with `cordon apply --force "
-      "PATH`");
+  say_choices(request, conflicts);
 }
 
 std::vector<Item> conflicts_among(const std::vector<Item>& items) {
@@ -140,23 +188,27 @@ int apply(const Request& request, ApplyOptions options) {
   choose_ancestors(items, chosen, &Item::adds_directory);
   const std::vector<Item> held = those(items, stays);
   std::vector<Item> wanted = those(items, chosen);
+  std::vector<Item> forced;
   for (Item& item : wanted) {
-    if (options.force && item.conflict == Conflict::kChanged) item.conflict = Conflict::kNone;
+    if (!options.force || item.conflict != Conflict::kChanged) continue;
+    item.conflict = Conflict::kNone;
+    forced.push_back(item);
   }
 
   const bool is_blocked = !conflicts_among(wanted).empty();
+  if (!is_blocked) say_displaced(forced);
   const bool is_done = !is_blocked && (wanted.empty() || carry_out(*draft, wanted));
   const std::vector<Change> applied = is_done ? changes_of(wanted) : std::vector<Change>{};
   const std::vector<Item> conflicts = conflicts_among(wanted);
   const std::vector<Change> left = changes_of(held);
   const std::vector<Change> conflicting = changes_of(conflicts);
   if (!is_done) {
-    say_conflicts(conflicts, is_blocked);
+    say_conflicts(request, conflicts, is_blocked);
   } else if (!request.json) {
     if (!applied.empty())
       sys::say("applied " + counted(applied.size(), "change") + ": " + tally(applied));
     if (wanted.empty() && held.empty()) sys::say(why_nothing(request, draft.get()));
-    say_held(held, options.with_protected);
+    say_held(request, held, options.with_protected);
   }
   if (draft && is_done) close(*draft, wanted);
   if (request.json)

@@ -102,6 +102,15 @@ std::vector<std::unique_ptr<Draft>> Draft::all(const state::Directory& drafts) {
   return found;
 }
 
+std::unique_ptr<Draft> Draft::nearest_above_with_changes() const try {
+  const state::Directory drafts{.fd = sys::duplicate(drafts_.get()),
+                                .path = policy::parent_of(directory_.path)};
+  std::unique_ptr<Draft> above = find(drafts, policy::parent_of(workspace_), name());
+  return above && !above->is_known_to_be_empty() ? std::move(above) : nullptr;
+} catch (const sys::SetupError&) {
+  return nullptr;
+}
+
 std::optional<std::string> Draft::read(const std::string& name) const {
   if (!directory_) return std::nullopt;
   std::optional<std::string> text = sys::read_file(name, directory_.fd.get(), SIZE_MAX - 1);

@@ -24,6 +24,9 @@ class Draft {
 
   Draft(const state::Directory& drafts, std::string key, state::Directory directory);
 
+  /// The draft of the same name of the nearest directory above this one's workspace, or null.
+  std::unique_ptr<Draft> nearest_above_with_changes() const;
+
   const std::string& workspace() const { return workspace_; }
   std::string name() const;
   /// "the draft" or "the draft NAME".

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "cordon/draft/session.hpp"
+#include "cordon/policy/text.hpp"
+
 namespace cordon::draft {
 namespace {
 
@@ -48,6 +51,21 @@ std::string tally(const std::vector<Change>& changes) {
       text.append(text.empty() ? "" : ", ").append(grouped(count)).append(" ").append(verb);
   }
   return text;
+}
+
+std::string shell_word(const std::string& text) {
+  const auto is_plain = [](char c) {
+    return policy::is_letter(c) || policy::is_digit(c) || policy::has("/._-+", c);
+  };
+  if (std::ranges::all_of(text, is_plain)) return text;
+  std::string quoted = "'";
+  for (const char c : text) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return quoted + '\'';
+}
+
+std::string flags_for(const std::string& directory, const std::string& name) {
+  return (directory.empty() ? "" : " -C " + shell_word(directory)) +
+         (name == kDefaultName ? "" : " --draft " + name);
 }
 
 std::string_view fold_of(std::string_view path) {

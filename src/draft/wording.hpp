@@ -17,6 +17,11 @@ std::string first_of(const std::vector<std::string>& names, std::size_t most = 3
 /// "3 added, 1 deleted".
 std::string tally(const std::vector<Change>& changes);
 
+/// In quotes, if a shell needs them.
+std::string shell_word(const std::string& text);
+/// What a command that cordon suggests needs to reach a draft. `directory` is "" if it needs no -C.
+std::string flags_for(const std::string& directory, const std::string& name);
+
 /// The directory on the way to `path`, such as node_modules, whose changes are only counted. "" if
 /// there is none.
 std::string_view fold_of(std::string_view path);

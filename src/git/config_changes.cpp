@@ -79,6 +79,11 @@ void set_key(std::string& text, const std::string& key, const std::vector<Settin
   text += continues ? added.substr(added.find('\n') + 1) : added;
 }
 
+/// Any other spelling might read otherwise to git than it does here.
+bool is_as_git_writes(const Config& config, std::string_view text) {
+  return policy::lower_case(config_text(config.settings())) == policy::lower_case(text);
+}
+
 }  // namespace
 
 Merged merge_changes(std::string_view given, std::string_view left, std::string_view current) {
@@ -109,11 +114,22 @@ Merged merge_changes(std::string_view given, std::string_view left, std::string_
   return merged;
 }
 
+bool differs_harmlessly(std::string_view before, std::string_view after) {
+  const Merged merged = merge_changes(before, after, before);
+  if (!merged.dropped.empty()) return false;
+  if (merged.text == after) return true;
+  // git edits a line where it stands. The order of keys only matters around an include.
+  const Config config = Config::parse(after);
+  return is_as_git_writes(Config::parse(before), before) && is_as_git_writes(config, after) &&
+         std::ranges::none_of(config.settings(), [](const Setting& setting) {
+           return setting.section.starts_with("include");
+         });
+}
+
 bool is_inert_config(std::string_view text,
                      const std::function<bool(const std::string&)>& is_commands) {
   const Config config = Config::parse(text);
-  // Any other spelling might read otherwise to git than it does here.
-  if (policy::lower_case(config_text(config.settings())) != policy::lower_case(text)) return false;
+  if (!is_as_git_writes(config, text)) return false;
   const ByKey all = by_key(config);
   return std::ranges::all_of(config.settings(), [&](const Setting& setting) {
     const std::string& value = setting.value;

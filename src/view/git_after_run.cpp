@@ -44,8 +44,8 @@ bool was_written(const View& view, const std::string& path) {
   return ::lstat(path.c_str(), &status) == 0 && changed_since(status, view.planned_at);
 }
 
-/// The same for what the command has at `path`, which may be a draft's copy. That was made after the
-/// plan, with the original's time of modification.
+/// The same for what the command has at `path`, which may be a draft's copy. That was made after
+/// the plan, with the original's time of modification.
 bool was_written_inside(const View& view, const std::string& path) {
   const policy::Mount& holder = holder_of(view.plan, path);
   if (holder.kind != policy::Mount::Kind::kHost || holder.source == holder.path)

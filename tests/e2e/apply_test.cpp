@@ -89,7 +89,8 @@ TEST_P(Apply, RandomEditsGiveTheSameTreeAsOnATwin) {
     std::string history = outside;
     if (round % 3 == 1) {
       drafted(random_edits(random, 10));
-      must("cordon discard a/b; cordon discard");
+      sh("cordon discard a/b");
+      must("cordon discard");
     }
     for (int run = 0; run <= round % 2; ++run) {
       const std::string inside = random_edits(random, 12);
@@ -97,7 +98,7 @@ TEST_P(Apply, RandomEditsGiveTheSameTreeAsOnATwin) {
       on_twin(inside);
       history += '\n' + inside;
     }
-    if (round % 4 == 3) applied({"a/b", "c"});
+    if (round % 4 == 3) sh("cordon apply a/b; cordon apply c");
     applied();
     ASSERT_EQ(describe(), describe("../twin")) << history;
     ASSERT_EQ(changes(), "") << history;
@@ -180,9 +181,29 @@ TEST_P(Apply, PathsChooseWhatIsAppliedOrDiscarded) {
   must("cordon discard gone/deep/a other");
   EXPECT_EQ(changes(), "deleted gone/deep/b, added new/deep/b");
   EXPECT_EQ(drafted("find . -type f | sort").out, "./gone/deep/a\n./new/deep/a\n./new/deep/b\n");
-  EXPECT_CONTAINS(applied({"typo"}).err, "has no changes in " + path("typo"));
+  EXPECT_CONTAINS(applied({"new/deep/a"}).err, "has no changes in " + path("new/deep/a"));
+  for (const char* command : {"apply", "discard", "diff"}) {
+    const Result refused = cordon({command, "new", "typo"});
+    EXPECT_EQ(refused.status, 125);
+    EXPECT_CONTAINS(refused.err, "there is no " + path("typo"));
+  }
+  EXPECT_EQ(changes(), "deleted gone/deep/b, added new/deep/b");
   applied({"-C", workspace()}, {.cwd = home()});
   EXPECT_EQ(must("find . -type f | sort"), "./gone/deep/a\n./new/deep/a\n./new/deep/b\n");
+}
+
+TEST_P(Apply, AdviceLeadsToTheSameDraftAndHelps) {
+  must("mkdir dir; echo old >file");
+  drafted("rmdir dir; echo draft >file; touch .envrc", {"--draft", "fix"});
+  must("touch dir/yours; echo yours >file");
+  EXPECT_CONTAINS(cordon({"apply", "--draft", "fix"}).err, "`cordon discard --draft fix PATH`");
+  EXPECT_LACKS(cordon({"apply", "--draft", "fix", "--force"}).err, "--force");
+  EXPECT_CONTAINS(applied({"--draft", "fix", "-C", workspace(), ".envrc"}, {.cwd = home()}).err,
+                  "`cordon diff -C " + workspace() + " --draft fix PATH`");
+
+  EXPECT_CONTAINS(drafted("true", {"--draft", "fix"}, {.cwd = path("dir")}).err,
+                  "doesn't see the changes in the draft fix of " + workspace());
+  EXPECT_LACKS(drafted("true", {}, {.cwd = path("dir")}).err, "doesn't see");
 }
 
 TEST_P(Apply, NoSetuidBitOrSpecialFileArrivesAndNoLinkIsFollowed) {

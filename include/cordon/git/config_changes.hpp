@@ -18,6 +18,9 @@ struct Merged {
 /// `current`, the host's file as it is now, and keeps the rest of that as it was written.
 Merged merge_changes(std::string_view given, std::string_view left, std::string_view current);
 
+/// Whether `after` may take the place of `before` as it is written, since it has only such changes.
+bool differs_harmlessly(std::string_view before, std::string_view after);
+
 /// Whether `text` is what `git init` or `git clone` writes, and nothing that git would run.
 /// `is_commands` tells whether the command could write to a path, which is relative to the file.
 bool is_inert_config(std::string_view text,
