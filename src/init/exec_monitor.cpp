@@ -31,8 +31,23 @@ void report(int channel, const Failure& failure) {
   confine::send_status(channel, status);
 }
 
+/// Those that don't have their default action. Init never changes one once it takes commands.
+sigset_t altered_signals() {
+  sigset_t altered;
+  ::sigemptyset(&altered);
+  for (int number = 1; number < NSIG; ++number) {
+    struct sigaction action{};
+    if (::sigaction(number, nullptr, &action) == 0 && action.sa_handler != SIG_DFL) {
+      ::sigaddset(&altered, number);
+    }
+  }
+  return altered;
+}
+
 class ExecMonitor {
  public:
+  explicit ExecMonitor(const sigset_t& altered) : altered_(altered) {}
+
   [[noreturn]] void run(int channel) {
     channel_ = channel;
     if (const Failure failure = start(); failure.step != nullptr) {
@@ -64,7 +79,9 @@ class ExecMonitor {
     sigset_t signals;
     ::sigfillset(&signals);
     ::sigprocmask(SIG_SETMASK, &signals, nullptr);
-    for (int number = 1; number < NSIG; ++number) ::signal(number, SIG_DFL);
+    for (int number = 1; number < NSIG; ++number) {
+      if (::sigismember(&altered_, number) == 1) ::signal(number, SIG_DFL);
+    }
     ::sigemptyset(&signals);
     ::sigaddset(&signals, SIGCHLD);
     deaths_ = ::signalfd(-1, &signals, SFD_CLOEXEC);
@@ -157,6 +174,7 @@ class ExecMonitor {
     return any_left;
   }
 
+  const sigset_t& altered_;
   int channel_ = -1;
   int deaths_ = -1;
   pid_t command_ = -1;
@@ -170,8 +188,9 @@ bool start_exec_monitor(int requests) {
   sys::PacketFds fds;
   if (sys::receive_packet_into(requests, {&ignored, 1}, fds) != 1) return false;
   if (!fds[0]) return true;
+  static const sigset_t altered = altered_signals();
   const long pid = ::syscall(SYS_clone, kMonitorExitSignal, nullptr, nullptr, nullptr, nullptr);
-  if (pid == 0) ExecMonitor().run(fds[0].get());
+  if (pid == 0) ExecMonitor(altered).run(fds[0].get());
   if (pid < 0) report(fds[0].get(), {"start the command", errno});
   return true;
 }
