@@ -14,6 +14,7 @@
 #include <climits>
 #include <cstdint>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <optional>
 #include <string_view>
@@ -147,7 +148,7 @@ int make_directory(char* path, Number mode) {
   if (const int error = make_parents(path)) return error;
   if (::mkdir(path, 0777) != 0 && errno != EEXIST) return errno;
   const sys::Fd directory = open_path(path, O_RDONLY | O_DIRECTORY);
-  if (!directory) return errno;
+  if (!directory) return errno == ENOTDIR ? EEXIST : errno;
   return mode ? result_of(::fchmod(directory.get(), *mode & 01777)) : 0;
 }
 
@@ -161,6 +162,14 @@ struct Call {
 constexpr Call kCalls[] = {{"read", read_file}, {"write", write_file},     {"list", list_directory},
                            {"stat", describe},  {"mkdir", make_directory}, {"remove", remove_path}};
 
+/// Taken as it stands, "~/x" would make a directory named "~", which is perilous to remove.
+int start_from_home(char* path) {
+  if (path[0] != '~' || (path[1] != '\0' && path[1] != '/')) return 0;
+  const char* const home = std::getenv("HOME");
+  path[0] = '.';
+  return home == nullptr ? ENOENT : result_of(::chdir(home));
+}
+
 int dispatch(int argc, char** argv) {
   if (argc != 2 && argc != 3) return EINVAL;
   Number number;
@@ -169,6 +178,7 @@ int dispatch(int argc, char** argv) {
     const auto parsed = std::from_chars(argv[2], end, number.emplace());
     if (parsed.ec != std::errc{} || parsed.ptr != end) return EINVAL;
   }
+  if (const int error = start_from_home(argv[1])) return error;
   for (const Call& call : kCalls) {
     if (call.name == argv[0]) return call.run(argv[1], number);
   }

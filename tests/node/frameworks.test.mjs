@@ -38,6 +38,8 @@ test('deepagents: an agent writes, edits, runs and searches, and is confined', a
     ['read_file', { file_path: join(other, 'file') }, /not found/],
     ['execute', { command: 'curl -s http://a.test/' }, /hello from a\.test/],
     ['execute', { command: 'curl -s http://b.test/' }, /cordon: blocked b\.test/],
+    ['execute', { command: 'echo a\0b' }, /without a NUL[^]*126/],
+    ['write_file', { file_path: join(cwd, 'a\0b'), content: '' }, /invalid_path/],
   ];
   const model = fakeModel();
   for (const [name, args] of steps) model.respondWithTools([{ name, args }]);
@@ -80,6 +82,13 @@ function scriptedAgent(steps, options = {}) {
 const runner = new Runner({ tracingDisabled: true });
 const outputsOf = ({ newItems }) =>
   newItems.filter(({ type }) => type === 'tool_call_output_item').map((it) => textOf(it.output));
+
+test('@openai/agents: the model hears why a command could not start', async () => {
+  const agent = scriptedAgent([['exec_command', { cmd: 'pwd', workdir: 'missing' }]]);
+  const client = new CordonSandboxClient();
+  const result = await runner.run(agent, 'work', { sandbox: { client } });
+  assert.match(outputsOf(result)[0], /code 126[^]*cannot enter \S*missing/);
+});
 
 test('@openai/agents: an agent runs, patches and types, and is confined', async () => {
   const [local, other] = [directoryWith({ 'sub/data': 'local' }), directoryWith({ file: 'x' })];

@@ -235,6 +235,44 @@ test('spawn streams, and takes signals', async (t) => {
   }
 });
 
+test('a handle never leads to the next sandbox of its name', async (t) => {
+  const first = await started(t, { name: 'reused' });
+  const stale = await Sandbox.connect('reused');
+  await first.stop();
+  const next = await started(t, { name: 'reused' });
+  await assert.rejects(stale.exec('true'), { code: 'ended' });
+  await stale.stop();
+  assert.ok((await next.exec('true')).success);
+});
+
+test('a file call takes ~ for HOME, and refuses a mode that is not one', async (t) => {
+  const box = await started(t);
+  await box.writeFile('~/d/f', 'home');
+  await box.writeFile('~f', 'here');
+  assert.equal((await box.exec('cat ~/d/f; ls')).stdout, 'home~f\n');
+  await assert.rejects(box.mkdir('~f'), { code: 'EEXIST' });
+  for (const mode of [644, 0o4755, 1.5]) {
+    await assert.rejects(box.writeFile('~f', '', { mode }), /mode must be an octal/);
+  }
+  assert.equal(String(await box.readFile('~f')), 'here');
+});
+
+test('arguments are taken as meant, or refused by their own names', async (t) => {
+  const env = { A: 'set', B: undefined };
+  const box = await started(t, { env, publish: [8000], timeout: Infinity });
+  assert.match(box.urls[8000], /^http/);
+  const { stdout } = await box.exec('echo $A$B \ud800', { env, timeout: Infinity });
+  assert.equal(stdout, 'set \ufffd\n');
+  assert.match((await box.exec(['no-such-program'])).error, /readablePaths/);
+  await assert.rejects(box.exec('true', { pty: { rows: 5, cols: 9 } }), /'pty.cols'/);
+  await assert.rejects(box.allow('localhost:1'), /allow\('localhost:1', {private: true}\)/);
+  await assert.rejects(box.deny(), /the rules must be/);
+  await assert.rejects(started(t, { secretValues: { KEY: 'value' } }), /KEY is unused/);
+  await assert.rejects(Sandbox.connect(box.name, { onAsk: () => true }), /asks nothing/);
+  const asking = await started(t, { flags: ['--ask'] });
+  assert.ok(await fetches(await Sandbox.connect(asking.name, { onAsk: () => true }), 'a.test'));
+});
+
 test('spawn gives a terminal', async (t) => {
   const box = await started(t);
   const shell = box.spawn('stty size; read a; stty size', { pty: { rows: 10, columns: 20 } });

@@ -2,8 +2,10 @@
 
 import asyncio
 import errno
+import gc
 import hashlib
 import http.server
+import math
 import os
 import re
 import signal
@@ -30,8 +32,8 @@ class WithAsyncio(unittest.IsolatedAsyncioTestCase):
     async def start(self, **options):
         return await AsyncSandbox(**options)
 
-    async def connect(self, name):
-        return await AsyncSandbox.connect(name)
+    async def connect(self, name, **options):
+        return await AsyncSandbox.connect(name, **options)
 
     async def started(self, **options):
         box = await self.start(**{"cwd": directory_with(), **options})
@@ -226,6 +228,54 @@ class WithAsyncio(unittest.IsolatedAsyncioTestCase):
             assert (await deaf.wait()).exit_code == 128 + number
             await writing
 
+    async def test_a_command_outlives_its_dropped_handle(self):
+        box = await self.started()
+        await box.exec("mkfifo /tmp/in /tmp/out")
+        await box.spawn("read a </tmp/in; echo $a >/tmp/out")
+        await (await box.spawn(["true"])).wait()
+        gc.collect()
+        result = await box.exec("echo alive >/tmp/in; cat /tmp/out", timeout=30)
+        assert result.stdout == "alive\n"
+
+    async def test_a_handle_never_leads_to_the_next_sandbox_of_its_name(self):
+        first = await self.started(name="reused")
+        stale = await self.connect("reused")
+        await first.stop()
+        following = await self.started(name="reused")
+        await self.fails(cordon.SandboxEndedError, stale.exec("true"))
+        await stale.stop()
+        assert (await following.exec("true")).success
+
+    async def test_a_file_call_takes_tilde_for_home_and_refuses_a_mode_that_is_not_one(self):
+        box = await self.started()
+        await box.write_file("~/d/f", "home")
+        await box.write_file("~f", "here")
+        assert (await box.exec("cat ~/d/f; ls")).stdout == "home~f\n"
+        await self.fails(FileExistsError, box.mkdir("~f"))
+        for mode, kind in (644, ValueError), (0o4755, ValueError), ("755", TypeError):
+            await self.fails(kind, box.write_file("~f", "", mode=mode), "mode must be")
+        assert await box.read_file("~f") == b"here"
+
+    async def test_arguments_are_taken_as_meant_or_refused_by_their_own_names(self):
+        box = await self.started(publish=[8000], timeout=math.inf)
+        for options, kind in [
+            ({"timeout": -1}, ValueError),
+            ({"timeout": "5s"}, TypeError),
+            ({"max_output_size": -1}, ValueError),
+            ({"input": 5}, TypeError),
+            ({"pty": (5,)}, TypeError),
+        ]:
+            await self.fails(kind, box.exec("touch ran", **options), f"^{min(options)} must")
+        assert (await box.exec("ls", timeout=math.inf)).stdout == ""
+        assert "readable_paths" in (await box.exec(["no-such-program"])).error
+        await self.fails(cordon.SandboxError, box.allow("localhost:1"), "private=True")
+        for options in {"detached": "no"}, {"on_ask": True}, {"env": ["A=1"]}:
+            await self.fails(TypeError, self.start(**options), f"^{min(options)} must")
+        await self.fails(ValueError, self.start(secret_values={"KEY": "value"}), "KEY.* unused")
+        await self.fails(cordon.SandboxError, self.connect(box.name, on_ask=bool), "asks nothing")
+        asking = await self.started(flags=["--ask"])
+        assert await fetches(await self.connect(asking.name, on_ask=bool), "a.test")
+
     async def test_spawn_gives_a_terminal(self):
         box = await self.started()
         shell = await box.spawn("stty size; read a; stty size", pty=(10, 20))
@@ -324,8 +374,8 @@ class Blocking(WithAsyncio):
     async def start(self, **options):
         return await in_thread(Sandbox, **options)
 
-    async def connect(self, name):
-        return await in_thread(Sandbox.connect, name)
+    async def connect(self, name, **options):
+        return await in_thread(Sandbox.connect, name, **options)
 
     async def test_a_cancelled_call_ends_its_command(self):
         box, time = (await self.started()).blocking, marker()

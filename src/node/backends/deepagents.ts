@@ -8,8 +8,14 @@ import {
   type FileUploadResponse,
 } from 'deepagents';
 
-import { type ExecOptions, Sandbox, SandboxFileError, type SandboxOptions } from '../index.js';
-import { remarksOn } from './remarks.js';
+import {
+  type ExecOptions,
+  Sandbox,
+  SandboxError,
+  SandboxFileError,
+  type SandboxOptions,
+} from '../index.js';
+import { asFailedCommand, remarksOn } from './remarks.js';
 
 /** For each of the agent's commands. The time-out is two minutes by default. */
 export type CommandOptions = Pick<ExecOptions, 'timeout' | 'maxOutputSize'>;
@@ -25,6 +31,7 @@ function nameOf(error: unknown): FileOperationError {
       return error.code === 'EISDIR' ? 'is_directory' : 'invalid_path';
     if (['EINVAL', 'ENAMETOOLONG'].includes(error.code)) return 'invalid_path';
   }
+  if (error instanceof SandboxError && error.code === 'invalid') return 'invalid_path';
   throw error;
 }
 
@@ -45,11 +52,9 @@ export class CordonBackend extends BaseSandbox {
 
   async execute(command: string): Promise<ExecuteResponse> {
     const timeout = this.commands.timeout ?? DEFAULT_TIMEOUT_MS;
-    const result = await this.sandbox.exec(command, {
-      ...this.commands,
-      timeout,
-      mergeOutput: true,
-    });
+    const result = await this.sandbox
+      .exec(command, { ...this.commands, timeout, mergeOutput: true })
+      .catch((error: unknown) => ({ ...asFailedCommand(error), stdout: '', truncated: false }));
     const { stdout, exitCode, truncated } = result;
     return { output: stdout + remarksOn(result), exitCode, truncated };
   }

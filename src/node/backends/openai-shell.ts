@@ -3,7 +3,7 @@
 import type { ExecCommandArgs, SandboxExecResult, WriteStdinArgs } from '@openai/agents/sandbox';
 
 import type { CommandExit, Sandbox, SandboxCommand, SpawnOptions } from '../index.js';
-import { remarksOn } from './remarks.js';
+import { asFailedCommand, remarksOn } from './remarks.js';
 
 const EXEC_YIELD_MS = 10_000;
 const WRITE_YIELD_MS = 250;
@@ -52,7 +52,7 @@ class Job {
         this.output.add(text);
       }
     });
-    this.exit = Promise.all(streams).then(() => command.result);
+    this.exit = Promise.all(streams).then(() => command.result.catch(asFailedCommand));
   }
 
   async waitUpTo(milliseconds: number): Promise<CommandExit | undefined> {

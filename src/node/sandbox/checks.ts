@@ -24,11 +24,16 @@ export const STRING_OR_STRINGS: Check = [
 ];
 export const VARIABLES: Check = [
   'an object of strings',
-  (value) => isObject(value) && isStrings(Object.values(value)),
+  (value) => isObject(value) && isStrings(Object.values(value).filter((one) => one !== undefined)),
 ];
 export const AMOUNT: Check = [
   'a number, and not negative',
   (value) => typeof value === 'number' && Number.isFinite(value) && value >= 0,
+];
+/** 0 and Infinity both mean no limit. */
+export const TIME: Check = [
+  'a number of milliseconds, and not negative',
+  (value) => typeof value === 'number' && value >= 0,
 ];
 export const BOOLEAN: Check = ['true or false', (value) => typeof value === 'boolean'];
 export const OBJECT: Check = ['an object', isObject];
@@ -41,6 +46,18 @@ export const DATA: Check = [
 
 export function either([one, fitsOne]: Check, [other, fitsOther]: Check): Check {
   return [`${one}, or ${other}`, (value) => fitsOne(value) || fitsOther(value)];
+}
+
+/** Refuses the usual slip, 644 for 0o644, wherever that has a bit too many. */
+export function permissions(largest: number): Check {
+  return [
+    `an octal number from 0 to 0o${largest.toString(8)}, such as 0o755`,
+    (value) => typeof value === 'number' && (value & largest) === value,
+  ];
+}
+
+export function timeoutMs(timeout?: number): number | undefined {
+  return timeout && timeout !== Infinity ? Math.ceil(timeout) : undefined;
 }
 
 export function check(name: string, value: unknown, [description, fits]: Check): void {

@@ -6,6 +6,8 @@ import { StringDecoder } from 'node:string_decoder';
 
 import * as checks from './checks.js';
 import { type Address, Connection, type Message } from './connection.js';
+import { SandboxError } from './errors.js';
+import { reworded } from './launch.js';
 import type {
   CommandExit,
   ExecOptions,
@@ -18,13 +20,14 @@ import type {
 export type CommandLine = string | readonly string[];
 
 const STDOUT = 1;
+const STDERR = 2;
 const DEFAULT_OUTPUT_SIZE = 1024 * 1024;
 const STREAM_BUFFER_SIZE = 128 * 1024;
 
 const SPAWN_OPTIONS = {
   cwd: checks.STRING,
   env: checks.VARIABLES,
-  timeout: checks.AMOUNT,
+  timeout: checks.TIME,
   pty: checks.either(checks.BOOLEAN, checks.OBJECT),
   mergeOutput: checks.BOOLEAN,
   signal: checks.SIGNAL,
@@ -97,7 +100,8 @@ function start(
       if (type === 'started') started(fields.id);
       if (type === 'blocked') denied.push(fields as unknown as Refusal);
       if (type !== 'exit') return false;
-      const { exitCode, outcome, signal, error } = fields as unknown as ExitMessage;
+      const { exitCode, outcome, signal, error: cause } = fields as unknown as ExitMessage;
+      const error = cause && reworded(cause);
       if (fields.sandboxEnded) reject(address.ended(error));
       const duration = Math.round(performance.now() - began);
       const timedOut = outcome === 'timeout';
@@ -136,6 +140,9 @@ export async function collect(
 function execRequest(command: CommandLine, options: SpawnOptions, hasInput: boolean): Message {
   checks.check('the command', command, checks.STRING_OR_STRINGS);
   const { cwd, env, timeout, pty, mergeOutput } = options;
+  if (typeof pty === 'object') {
+    checks.checkOptions(pty, { rows: checks.AMOUNT, columns: checks.AMOUNT }, 'pty.');
+  }
   const streams = pty
     ? { terminal: pty === true ? { rows: 24, columns: 80 } : pty }
     : { stdin: hasInput ? 'pipe' : 'null', stderr: mergeOutput ? 'stdout' : 'pipe' };
@@ -144,7 +151,7 @@ function execRequest(command: CommandLine, options: SpawnOptions, hasInput: bool
     command: typeof command === 'string' ? ['/bin/sh', '-c', command] : command,
     cwd,
     env,
-    timeoutMs: timeout ? Math.ceil(timeout) : undefined,
+    timeoutMs: checks.timeoutMs(timeout),
     ...streams,
   };
 }
@@ -174,22 +181,47 @@ export function spawn(
   const request = execRequest(command, options, true);
 
   const full = new Set<Readable>();
-  const outputStream = (): Readable => {
+  // Once the command has ended, little output is left, and its exit is behind that.
+  let hasEnded = false;
+  let end: Promise<void> | undefined;
+  const readToExit = (): void => {
+    hasEnded = true;
+    connection.socket.resume();
+  };
+  const awaitEnd = async (): Promise<void> => {
+    try {
+      await address.ask({ request: 'wait', id: await id });
+      readToExit();
+    } catch (error) {
+      if (error instanceof SandboxError && error.code === 'ended') readToExit();
+    }
+  };
+  // On a connection of its own, an order overtakes input that the command hasn't taken.
+  const order = (request: Message): void => {
+    id.then((command) => address.ask({ ...request, id: command })).catch(ignore);
+  };
+  const outputStream = (channel: number): Readable => {
     const makeRoom = (): void => {
       if (full.delete(stream) && full.size === 0) connection.socket.resume();
     };
     const stream: Readable = new Readable({ highWaterMark: STREAM_BUFFER_SIZE, read: makeRoom });
-    return stream.on('close', makeRoom);
+    return stream.on('close', () => {
+      makeRoom();
+      // As with a pipe, a reader that leaves early must not leave the writer running for ever.
+      if (!hasEnded) order({ request: 'close', channel });
+    });
   };
-  const [stdout, stderr] = [outputStream(), outputStream()];
+  const [stdout, stderr] = [outputStream(STDOUT), outputStream(STDERR)];
   const output = (channel: number, bytes: Buffer): void => {
     const stream = channel === STDOUT ? stdout : stderr;
-    if (stream.destroyed || stream.push(new Uint8Array(bytes))) return;
+    if (stream.destroyed || stream.push(new Uint8Array(bytes)) || hasEnded) return;
     full.add(stream);
     connection.socket.pause();
+    end ??= awaitEnd();
   };
   const { connection, id, exit } = start(address, request, output, options.signal);
   const endOutput = (): void => {
+    hasEnded = true;
     stdout.push(null);
     stderr.push(null);
   };
@@ -206,15 +238,15 @@ export function spawn(
   });
   const kill = (name: NodeJS.Signals = 'SIGTERM'): void => {
     checks.check('the signal', name, ["a name such as 'SIGINT'", () => name in constants.signals]);
-    const order =
-      name === 'SIGKILL'
-        ? { request: 'kill' }
-        : { request: 'signal', signal: constants.signals[name], group: !options.pty };
-    // On a connection of its own, it overtakes input that the command hasn't taken.
-    id.then((command) => address.ask({ ...order, id: command })).catch(ignore);
+    if (name === 'SIGKILL') order({ request: 'kill' });
+    else order({ request: 'signal', signal: constants.signals[name], group: !options.pty });
   };
   const resize = (rows: number, columns: number): void => {
     connection.send({ type: 'resize', rows, columns });
   };
-  return { stdin, stdout, stderr, result: exit, kill, resize };
+  const dispose = (): Promise<void> => {
+    if (!hasEnded) kill('SIGKILL');
+    return exit.then(ignore, ignore);
+  };
+  return { stdin, stdout, stderr, result: exit, kill, resize, [Symbol.asyncDispose]: dispose };
 }

@@ -1,5 +1,6 @@
 // One request of the control protocol, which docs/control.md describes.
 
+import { statSync } from 'node:fs';
 import { Socket } from 'node:net';
 
 import { SandboxError } from './errors.js';
@@ -47,15 +48,38 @@ class AnswerFirstSocket extends Socket {
   }
 }
 
+/** Tells a socket from a later one at the same path. */
+function identityOf(path: string): string | undefined {
+  const status = statSync(path, { bigint: true, throwIfNoEntry: false });
+  return status && `${String(status.ino)} ${String(status.mtimeNs)}`;
+}
+
+/** As in Node's own calls, half a surrogate pair becomes U+FFFD. */
+function wellFormed(_key: string, value: unknown): unknown {
+  return typeof value === 'string' ? Buffer.from(value).toString() : value;
+}
+
 /** Where a sandbox listens. */
 export class Address {
-  /** Once it is gone, another sandbox may take its name and its socket. */
-  gone = false;
+  private readonly identity: string | undefined;
+  private stopped = false;
 
   constructor(
     readonly name: string,
     readonly path: string,
-  ) {}
+    private readonly lifeline?: Socket,
+  ) {
+    this.identity = lifeline ? undefined : identityOf(path);
+  }
+
+  /** Once it is, another sandbox may take its name and its socket. */
+  get gone(): boolean {
+    return this.stopped || (this.lifeline?.destroyed ?? identityOf(this.path) !== this.identity);
+  }
+
+  forget(): void {
+    this.stopped = true;
+  }
 
   ended(cause?: string): SandboxError {
     return new SandboxError(
@@ -110,7 +134,11 @@ export class Connection {
   }
 
   send(message: Message): void {
-    this.write(MESSAGE, Buffer.from(JSON.stringify(message)));
+    const text = JSON.stringify(message);
+    this.write(
+      MESSAGE,
+      Buffer.from(text.includes('\\ud') ? JSON.stringify(message, wellFormed) : text),
+    );
   }
 
   /** Calls `done` when the socket has taken the bytes, or nobody wants them. */

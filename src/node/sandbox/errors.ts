@@ -27,6 +27,7 @@ const CAUSES: Record<string, readonly [FileErrorKind, string] | undefined> = {
   ENOTREG: ['not-regular', 'it is a FIFO, a socket or a device'],
   ELOOP: ['not-regular', 'its links form a loop'],
   EFBIG: ['too-large', 'it is larger than the limit'],
+  EEXIST: ['failed', 'a file is in the way'],
   ENOSPC: ['failed', 'no space left'],
   ENOTEMPTY: ['failed', 'the directory is not empty'],
   ETIMEDOUT: ['failed', 'the call timed out'],

@@ -13,12 +13,12 @@ export type FileCall = 'read' | 'write' | 'list' | 'stat' | 'mkdir' | 'remove';
 const DEFAULT_TIMEOUT_MS = 60_000;
 const DEFAULT_SIZE = 256 * 1024 * 1024;
 
-const COMMON = { signal: checks.SIGNAL, timeout: checks.AMOUNT };
+const COMMON = { signal: checks.SIGNAL, timeout: checks.TIME };
 const OPTIONS: Record<FileCall, Record<string, checks.Check>> = {
   read: { ...COMMON, maxSize: checks.AMOUNT },
   list: { ...COMMON, maxSize: checks.AMOUNT },
-  write: { ...COMMON, mode: checks.AMOUNT },
-  mkdir: { ...COMMON, mode: checks.AMOUNT },
+  write: { ...COMMON, mode: checks.permissions(0o777) },
+  mkdir: { ...COMMON, mode: checks.permissions(0o1777) },
   stat: COMMON,
   remove: COMMON,
 };
@@ -42,14 +42,13 @@ export async function fileCall(
   const { maxSize = DEFAULT_SIZE, mode, timeout = DEFAULT_TIMEOUT_MS, signal } = options;
   const number = call === 'read' ? Math.floor(maxSize) : mode;
   const command = [call, path, ...(number === undefined ? [] : [String(number)])];
-  const timeoutMs = timeout ? Math.ceil(timeout) : undefined;
   const result = await collect(
     address,
     {
       request: 'exec',
       builtin: true,
       command,
-      timeoutMs,
+      timeoutMs: checks.timeoutMs(timeout),
       stdin: call === 'write' ? 'pipe' : 'null',
     },
     // However small the limit, an error's name must fit.

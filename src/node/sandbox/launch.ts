@@ -13,8 +13,11 @@ import * as checks from './checks.js';
 import { SandboxError } from './errors.js';
 import type { SandboxOptions } from './types.js';
 
-const { AMOUNT, BOOLEAN, STRING, STRINGS, VARIABLES } = checks;
-const MILLISECONDS: checks.Check = ['a number of milliseconds', AMOUNT[1]];
+const { AMOUNT, BOOLEAN, STRING, STRINGS, TIME, VARIABLES } = checks;
+const PORTS: checks.Check = [
+  'an array of ports or strings',
+  (value) => Array.isArray(value) && value.every((one) => STRING[1](one) || AMOUNT[1](one)),
+];
 
 type Row = readonly [check: checks.Check, flag?: string];
 
@@ -35,14 +38,14 @@ const OPTIONS: Record<keyof SandboxOptions, Row> = {
   deniedHosts: [STRINGS, '--deny'],
   secrets: [STRINGS, '--secret'],
   secretValues: [VARIABLES],
-  publish: [STRINGS, '--publish'],
+  publish: [PORTS, '--publish'],
   onAsk: [checks.FUNCTION],
-  askTimeout: [MILLISECONDS, '--ask-timeout'],
+  askTimeout: [TIME, '--ask-timeout'],
   env: [VARIABLES],
   passEnv: [STRINGS, '--env'],
   limits: [checks.OBJECT],
-  timeout: [MILLISECONDS, '--timeout'],
-  idleTimeout: [MILLISECONDS, '--idle-timeout'],
+  timeout: [TIME, '--timeout'],
+  idleTimeout: [TIME, '--idle-timeout'],
   profile: [checks.STRING_OR_STRINGS, '--profile'],
   ceiling: [STRING, '--ceiling'],
   flags: [STRINGS],
@@ -114,7 +117,7 @@ export async function runCordon(args: readonly string[], call: Call): Promise<Ou
 }
 
 /** `message` with the names of options in place of cordon's flags. */
-function reworded(message: string): string {
+export function reworded(message: string): string {
   const names = new Map([
     ...Object.entries(OPTIONS).map(([name, [, flag]]) => [flag, name] as const),
     ...Object.entries(LIMITS).map(([name, [, flag]]) => [flag, `limits.${name}`] as const),
@@ -123,6 +126,11 @@ function reworded(message: string): string {
     .replace(/^cordon: /gm, '')
     .replace('--limits best-effort', 'limits.bestEffort')
     .replace('work in -C ', 'work in cwd ')
+    .replace(/^-C:/, 'cwd:')
+    .replace('add --ask', 'add onAsk')
+    .replace(/--secret-file (\w+)=PATH/, 'secretValues.$1')
+    .replace("use sh -c '...'", 'pass a string in place of the array')
+    .replace(/use -e .*/, 'use env')
     .replace(/\/dev\/fd\/\d+:\d+:\d+: env\.set/, 'env')
     .replace(/(?<![^\s(])--[a-z-]+(?![\w=])/g, (flag) => names.get(flag) ?? flag)
     .trim();
@@ -139,7 +147,7 @@ function flagsFrom(options: object, rows: Record<string, Row>, prefix = ''): str
   return Object.entries(options).flatMap(([name, value]: [string, unknown]) => {
     const [check, flag] = rows[name] ?? [];
     if (flag === undefined || value === undefined) return [];
-    if (check === MILLISECONDS) return `${flag}=${String(Math.ceil(value as number))}ms`;
+    if (check === TIME) return `${flag}=${String(checks.timeoutMs(value as number) ?? 0)}ms`;
     return [value as string | number | string[]].flat().map((one) => `${flag}=${String(one)}`);
   });
 }
@@ -150,6 +158,13 @@ function startFlags(options: SandboxOptions): string[] {
   flags.push(...flagsFrom(limits, LIMITS, 'limits.'));
   if (allowedCommands?.length === 0) {
     throw new SandboxError('invalid', 'allowedCommands is empty; name a program, or leave it out');
+  }
+  // A profile or a flag may name a secret too.
+  const { secretValues = {}, secrets = [], profile, flags: more } = options;
+  for (const name of (profile ?? more) ? [] : Object.keys(secretValues)) {
+    if (secrets.some((secret) => secret.split('@')[0] === name)) continue;
+    const message = `secretValues.${name} is unused; add ${name}@HOST to secrets`;
+    throw new SandboxError('invalid', message);
   }
   if (limits.bestEffort) flags.push('--limits=best-effort');
   if (options.onAsk) flags.push('--ask');

@@ -2,11 +2,12 @@ import type { Socket } from 'node:net';
 
 import * as checks from './checks.js';
 import { type CommandLine, exec, spawn } from './command.js';
-import { Address, type Connection, type Status } from './connection.js';
+import { Address, type Connection, type Message, type Status } from './connection.js';
 import { Draft } from './drafts.js';
+import { SandboxError } from './errors.js';
 import { answerQuestions, events } from './events.js';
 import { entriesIn, fileCall } from './files.js';
-import { find, launch, type Launched, stopByName } from './launch.js';
+import { find, launch, type Launched, reworded, stopByName } from './launch.js';
 import type {
   Abortable,
   Applied,
@@ -57,13 +58,17 @@ export class Sandbox {
   /** Finds a running sandbox of yours, whoever started it. */
   static async connect(name: string, options: ConnectOptions = {}): Promise<Sandbox> {
     checks.checkOptions(options, { onAsk: checks.FUNCTION, signal: checks.SIGNAL });
-    return Sandbox.open({ listed: await find(name, options.signal), notes: [] }, options);
+    checks.check('the name', name, checks.STRING);
+    const listed = await find(name, options.signal);
+    const box = await Sandbox.open({ listed, notes: [] }, options);
+    if (!options.onAsk || (await box.address.ask({ request: 'activity' })).asks) return box;
+    await box.close();
+    throw new SandboxError('invalid', `${name} asks nothing; start it with onAsk, or with --ask`);
   }
 
   private static async open(launched: Launched, { onAsk }: ConnectOptions): Promise<Sandbox> {
     const { listed, notes, lifeline } = launched;
-    const address = new Address(listed.name, listed.socket);
-    lifeline?.on('close', () => (address.gone = true));
+    const address = new Address(listed.name, listed.socket, lifeline);
     try {
       const status = (await address.ask({ request: 'status' })) as unknown as Status;
       const questions = onAsk && (await answerQuestions(address, onAsk));
@@ -122,17 +127,29 @@ export class Sandbox {
   /** Resolves once the rules are in force. `private` is `--allow-private`. */
   async allow(rules: Rules, options: Abortable & { private?: boolean } = {}): Promise<void> {
     checks.checkOptions(options, { private: checks.BOOLEAN, signal: checks.SIGNAL });
-    const request = { request: 'allow', rules: [rules].flat(), private: options.private };
-    await this.address.ask(request, options.signal);
+    await this.addRules({ request: 'allow', private: options.private }, rules, options);
   }
 
   /** Also ends the open connections that the rules cover. */
   async deny(rules: Rules, options: Abortable = {}): Promise<void> {
-    await this.address.ask({ request: 'deny', rules: [rules].flat() }, options.signal);
+    checks.checkOptions(options, { signal: checks.SIGNAL });
+    await this.addRules({ request: 'deny' }, rules, options);
+  }
+
+  private async addRules(request: Message, rules: Rules, { signal }: Abortable): Promise<void> {
+    checks.check('the rules', rules, checks.STRING_OR_STRINGS);
+    try {
+      await this.address.ask({ ...request, rules: [rules].flat() }, signal);
+    } catch (error) {
+      if (!(error instanceof SandboxError)) throw error;
+      const text = error.message.replace(/--allow-private (\S+)/, "allow('$1', {private: true})");
+      throw new SandboxError(error.code, reworded(text));
+    }
   }
 
   /** What happens from now until the sandbox ends. */
   events(options: Abortable = {}): AsyncIterable<SandboxEvent> {
+    checks.checkOptions(options, { signal: checks.SIGNAL });
     return events(this.address, options.signal);
   }
 
@@ -169,7 +186,7 @@ export class Sandbox {
     } else if (!address.gone) {
       await stopByName(this.name);
     }
-    address.gone = true;
+    address.forget();
     this.questions?.close();
   }
 

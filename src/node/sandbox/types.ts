@@ -2,6 +2,9 @@ import type { Readable, Writable } from 'node:stream';
 
 import type { SandboxLimits } from '../types.js';
 
+/** One that is undefined is left out, so `process.env` fits. */
+export type Variables = Readonly<Record<string, string | undefined>>;
+
 export interface Abortable {
   signal?: AbortSignal;
 }
@@ -33,13 +36,13 @@ export interface SandboxOptions extends ConnectOptions {
   /** `NAME@RULE`: a placeholder inside, and the value of your variable NAME in those requests. */
   secrets?: readonly string[];
   /** Values for `secrets`, in place of your own variables. */
-  secretValues?: Record<string, string>;
+  secretValues?: Variables;
   /** Ports that the host can reach, as `--publish` takes them. */
-  publish?: readonly string[];
+  publish?: readonly (number | string)[];
   /** How long a question waits for `onAsk`. */
   askTimeout?: number;
 
-  env?: Record<string, string>;
+  env?: Variables;
   /** Names of your variables to pass in. */
   passEnv?: readonly string[];
   limits?: SandboxLimits;
@@ -67,7 +70,7 @@ export interface SpawnOptions extends Abortable {
   /** A directory inside the sandbox. */
   cwd?: string;
   /** Added to the sandbox's environment. */
-  env?: Record<string, string>;
+  env?: Variables;
   /** In milliseconds. It ends the command and all that it started. None by default. */
   timeout?: number;
   /** Give the command a terminal, whose output comes on `stdout`. */
@@ -127,6 +130,8 @@ export interface SandboxCommand {
   /** `SIGTERM` by default. `SIGKILL` also ends all that the command started. */
   kill(signal?: NodeJS.Signals): void;
   resize(rows: number, columns: number): void;
+  /** Kills the command and all that it started, unless it has ended. */
+  [Symbol.asyncDispose](): Promise<void>;
 }
 
 export interface FileOptions extends Abortable {

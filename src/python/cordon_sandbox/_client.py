@@ -4,17 +4,19 @@ import builtins
 import contextlib
 import json
 import os
+import re
 import stat
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from ._command import OUTPUT_SIZE, Command, CommandLine, Terminal, exec_request, milliseconds
+from . import _checks as checks
+from ._command import OUTPUT_SIZE, Command, CommandLine, Terminal, exec_request
 from ._connection import Address, Connection, Text, wire_text
 from ._errors import ConflictError, SandboxError, file_error
 from ._events import answer_questions
 from ._launch import Finished, Launched, find, launch, run_cordon, stop_by_name
 from ._results import Applied, Change, Diff, ExecResult, FileEntry, Message, record
-from ._settings import OnAsk, Settings, each
+from ._settings import OnAsk, Settings, check_on_ask, each, reworded
 from ._waiting import Waiter
 
 FILE_SIZE = 256 * 1024 * 1024
@@ -49,6 +51,8 @@ class Client:
         self.launched = launched
         self.status: Message = {}
         self._questions: Connection | None = None
+        # A command would be killed when its caller drops it and its socket is collected.
+        self._spawned: set[Command] = set()
 
     @classmethod
     async def start(cls, waiter: Waiter, settings: Settings) -> "Client":
@@ -56,7 +60,11 @@ class Client:
 
     @classmethod
     async def connect(cls, waiter: Waiter, name: str, on_ask: OnAsk | None) -> "Client":
-        return await cls(waiter, await find(waiter, name))._open(on_ask)
+        check_on_ask(on_ask)
+        client = cls(waiter, await find(waiter, name))
+        if on_ask and not (await client.address.ask({"request": "activity"}))["asks"]:
+            raise SandboxError(f"{name} asks nothing; start it with on_ask, or with --ask")
+        return await client._open(on_ask)
 
     async def exec(
         self,
@@ -78,7 +86,9 @@ class Client:
         # A terminal can't be left out as standard input, so its input is ended instead.
         input = b"" if input is None and pty else input
         request = exec_request(command, cwd, env, timeout, pty, merge_output, input is not None)
-        return await Command(self.address, request).run(input, max_output_size)
+        data = None if input is None else checks.bytes_of("input", input)
+        limit = checks.size("max_output_size", max_output_size)
+        return await Command(self.address, request).run(data, limit)
 
     async def spawn(
         self,
@@ -94,13 +104,15 @@ class Client:
         request = exec_request(command, cwd, env, timeout, pty, merge_output, has_input=True)
         started = Command(self.address, request)
         await started.begin()
+        self._spawned.difference_update([it for it in self._spawned.copy() if it.has_ended()])
+        self._spawned.add(started)
         return started
 
     async def read_file(
         self, path: Text, *, max_size: int = FILE_SIZE, timeout: float | None = FILE_TIMEOUT
     ) -> bytes:
         """Reads a regular file. Each path is the sandbox's own, as a command would spell it."""
-        return await self._file_call("read", path, timeout, max_size)
+        return await self._file_call("read", path, timeout, checks.size("max_size", max_size))
 
     async def write_file(
         self,
@@ -111,10 +123,8 @@ class Client:
         timeout: float | None = FILE_TIMEOUT,
     ) -> None:
         """Makes or replaces a regular file, and makes the directories above it."""
-        # What is no data must fail before the file is emptied.
-        raw = data.encode() if isinstance(data, str) else data
-        memoryview(raw).cast("B")
-        await self._file_call("write", path, timeout, mode, raw)
+        raw = checks.bytes_of("the data", data)
+        await self._file_call("write", path, timeout, checks.permissions(mode, 0o777), raw)
 
     async def list(
         self, path: Text = ".", *, timeout: float | None = FILE_TIMEOUT
@@ -131,7 +141,7 @@ class Client:
         self, path: Text, *, mode: int | None = None, timeout: float | None = FILE_TIMEOUT
     ) -> None:
         """Makes a directory and those above it, unless they exist."""
-        await self._file_call("mkdir", path, timeout, mode)
+        await self._file_call("mkdir", path, timeout, checks.permissions(mode, 0o1777))
 
     async def remove(self, path: Text, *, timeout: float | None = FILE_TIMEOUT) -> None:
         """Removes a file, a link or an empty directory."""
@@ -139,11 +149,11 @@ class Client:
 
     async def allow(self, rules: str | Sequence[str], *, private: bool = False) -> None:
         """Returns once the rules are in force. `private` is --allow-private."""
-        await self.address.ask({"request": "allow", "rules": each(rules), "private": private})
+        await self._add_rules({"request": "allow", "rules": each(rules), "private": private})
 
     async def deny(self, rules: str | Sequence[str]) -> None:
         """Refuses destinations, and ends the open connections to them."""
-        await self.address.ask({"request": "deny", "rules": each(rules)})
+        await self._add_rules({"request": "deny", "rules": each(rules)})
 
     async def diff(self, paths: Paths = None) -> Diff:
         """The changes that wait in the draft of workspace="review". It works after stop too."""
@@ -156,7 +166,7 @@ class Client:
 
     async def apply(self, paths: Paths = None, *, protected: bool = False) -> Applied:
         """Stops the sandbox, and writes the draft's changes to the host."""
-        draft = ["--protected"] * protected + self._draft(paths)
+        draft = ["--protected"] * checks.flag("protected", protected) + self._draft(paths)
         await self.stop()
         answer = await self._cordon("apply", "--json", *draft)
         if answer.status != 0:
@@ -172,7 +182,7 @@ class Client:
     async def stop(self) -> None:
         """Ends every process in the sandbox, and returns when they and the supervisor are gone."""
         address, lifeline = self.address, self.address.lifeline
-        if not (lifeline or address.stopped):
+        if not (lifeline or address.is_gone()):
             await stop_by_name(address.waiter, address.name)
         try:
             # One that can't be asked is killed, as its lifeline closes.
@@ -209,19 +219,26 @@ class Client:
             raise
         return self
 
+    async def _add_rules(self, request: Message) -> None:
+        try:
+            await self.address.ask(request)
+        except SandboxError as error:
+            message = re.sub(r"--allow-private (\S+)", r"allow('\1', private=True)", str(error))
+            raise type(error)(reworded(message)) from None
+
     async def _file_call(
         self,
         call: str,
         path: Text,
         timeout: float | None,
         number: int | None = None,
-        input: bytes | None = None,
+        input: memoryview | None = None,
     ) -> bytes:
         request = {
             "request": "exec",
             "builtin": True,
             "command": [call, wire_text(path), *each(number)],
-            "timeoutMs": milliseconds(timeout),
+            "timeoutMs": checks.milliseconds(timeout),
             "stdin": "null" if input is None else "pipe",
         }
         # However small the limit, an error's name must fit.

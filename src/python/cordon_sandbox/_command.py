@@ -2,26 +2,20 @@
 
 import codecs
 import contextlib
-import math
 import time
 from collections.abc import Mapping, Sequence
 from signal import SIGKILL, SIGTERM
 
+from . import _checks as checks
 from ._connection import Address, Connection, Text, wire_text
 from ._errors import SandboxEndedError, SandboxError
 from ._results import ExecResult, Message, Output, Refusal, record
+from ._settings import reworded
 
 CommandLine = str | Sequence[Text]
 Terminal = bool | tuple[int, int]
 
 OUTPUT_SIZE = 1024 * 1024
-
-
-def milliseconds(seconds: float | None) -> int | None:
-    if seconds is None:
-        return None
-    # As for subprocess, 0 is a time that has run out. To cordon it would mean no limit.
-    return max(1, math.ceil(seconds * 1000))
 
 
 def exec_request(
@@ -34,17 +28,20 @@ def exec_request(
     has_input: bool,
 ) -> Message:
     words = ["/bin/sh", "-c", command] if isinstance(command, str) else command
+    checks.check("the command", command, hasattr(words, "__iter__"), "a string or a list")
     request: Message = {
         "request": "exec",
         "command": [wire_text(word) for word in words],
         "cwd": None if cwd is None else wire_text(cwd),
         "env": {name: wire_text(value) for name, value in env.items()} if env else None,
-        "timeoutMs": milliseconds(timeout),
+        "timeoutMs": checks.milliseconds(timeout),
     }
     if pty is not False:
+        fits = pty is True or (isinstance(pty, Sequence) and len(pty) == 2)
+        checks.check("pty", pty, fits, "True, False or (rows, columns)")
         rows, columns = (24, 80) if pty is True else pty
         return {**request, "terminal": {"rows": rows, "columns": columns}}
-    stderr = "stdout" if merge_output else "pipe"
+    stderr = "stdout" if checks.flag("merge_output", merge_output) else "pipe"
     return {**request, "stdin": "pipe" if has_input else "null", "stderr": stderr}
 
 
@@ -67,7 +64,7 @@ class Command:
             self.close()
             raise
 
-    async def run(self, input: str | bytes | None, limit: int, decode: bool = True) -> ExecResult:
+    async def run(self, input: memoryview | None, limit: int, decode: bool = True) -> ExecResult:
         with contextlib.closing(self):
             if input is not None:
                 self._connection.queue_input(input)
@@ -87,7 +84,7 @@ class Command:
 
     async def write(self, data: str | bytes) -> None:
         """Sends input. It waits while the command isn't reading."""
-        self._connection.queue_input(data)
+        self._connection.queue_input(checks.bytes_of("the data", data))
         await self._connection.flush()
 
     async def close_stdin(self) -> None:
@@ -107,7 +104,11 @@ class Command:
 
     async def wait(self, *, max_output_size: int = OUTPUT_SIZE) -> ExecResult:
         """Waits for the exit. The result has the output that wasn't read before."""
-        return await self._collect(max_output_size, decode=True)
+        return await self._collect(checks.size("max_output_size", max_output_size), decode=True)
+
+    def has_ended(self) -> bool:
+        """Its last output may still be unread."""
+        return self._connection.has_hung_up()
 
     def close(self) -> None:
         if self._exit is None:
@@ -132,8 +133,6 @@ class Command:
             self.close()
 
     async def _collect(self, limit: int, decode: bool) -> ExecResult:
-        if limit < 0:
-            raise ValueError("a limit on size must not be negative")
         kept = {"stdout": bytearray(), "stderr": bytearray()}
         truncated = False
         while output := await self.read():
@@ -155,7 +154,7 @@ class Command:
             truncated=truncated,
             timed_out=self._exit["outcome"] == "timeout",
             signal=self._exit.get("signal"),
-            error=self._exit.get("error"),
+            error=reworded(self._exit["error"]) if "error" in self._exit else None,
             denied=tuple(self._denied),
             duration=self._exit["duration"],
         )

@@ -3,11 +3,12 @@
 import contextlib
 import json
 import os
+import select
 import socket
 import struct
 import threading
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ._errors import SandboxEndedError, SandboxError
 from ._results import Message, Output
@@ -29,6 +30,22 @@ def wire_text(text: Text) -> str | Message:
         return {"hex": raw.hex()}
 
 
+def _identity_of(path: str) -> tuple[int, int] | None:
+    """Tells a socket from a later one at the same path."""
+    with contextlib.suppress(FileNotFoundError):
+        status = os.stat(path)
+        return status.st_ino, status.st_mtime_ns
+    return None
+
+
+def _has_hung_up(channel: socket.socket) -> bool:
+    poll = select.poll()
+    with contextlib.suppress(ValueError):  # It is closed.
+        poll.register(channel, select.POLLRDHUP)
+        return bool(poll.poll(0))
+    return True
+
+
 @dataclass
 class Address:
     """Where a sandbox listens."""
@@ -39,15 +56,16 @@ class Address:
     lifeline: socket.socket | None = None
     """cordon kills the sandbox when this closes, as it does at our death."""
     stopped: bool = False
+    _identity: tuple[int, int] | None = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._identity = _identity_of(self.path)
 
     def is_gone(self) -> bool:
         """Once it is, another sandbox may take its name and its socket."""
-        if self.stopped or self.lifeline is None or self.lifeline.fileno() < 0:
-            return self.stopped
-        try:
-            return self.lifeline.recv(1, socket.MSG_DONTWAIT) == b""
-        except BlockingIOError:
-            return False
+        if self.lifeline is None or self.lifeline.fileno() < 0:
+            return self.stopped or _identity_of(self.path) != self._identity
+        return self.stopped or _has_hung_up(self.lifeline)
 
     def ended(self, cause: str = "") -> SandboxEndedError:
         return SandboxEndedError(f"the sandbox {self.name} has ended{cause and ': '}{cause}")
@@ -67,6 +85,7 @@ class Connection:
         self._address = address
         self._unread = bytearray()
         self._unsent: deque[memoryview] = deque()
+        self._is_streaming = False
         self._sending = threading.Lock()
         self._queue_message({"version": 1, **request})
         self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
@@ -79,9 +98,13 @@ class Connection:
             raise SandboxError(f"cannot reach {address.name}: {error}") from error
         self._send_some()
 
-    def queue_input(self, data: str | bytes) -> None:
+    def __del__(self) -> None:
+        # Dropping a spawned command is no mistake, so it deserves no ResourceWarning.
+        if hasattr(self, "_socket"):
+            self._socket.close()
+
+    def queue_input(self, view: memoryview) -> None:
         """`flush` sends it, and so does `receive`."""
-        view = memoryview(data.encode() if isinstance(data, str) else data).cast("B")
         for at in range(0, len(view), _CHUNK_SIZE):
             self._queue(_INPUT, view[at : at + _CHUNK_SIZE])
 
@@ -94,11 +117,14 @@ class Connection:
 
     async def receive(self) -> Message | Output:
         while (frame := self._take_frame()) is None:
-            more_to_send = self._send_some()
+            more_to_send = bool(self._unsent) and self._send_some()
+            # A read that finds nothing costs an exception, and the next frame is seldom there yet.
+            if not self._is_streaming:
+                await self._wait(to_read=True, to_write=more_to_send)
             try:
                 data = self._socket.recv(_CHUNK_SIZE)
             except BlockingIOError:
-                await self._wait(to_read=True, to_write=more_to_send)
+                self._is_streaming = False
                 continue
             except OSError:
                 data = b""
@@ -106,7 +132,8 @@ class Connection:
                 self.close()
                 raise self._address.ended()
             self._unread += data
-            if len(data) > 4096:
+            self._is_streaming = len(data) > 4096
+            if self._is_streaming:
                 await self._address.waiter.take_turns()
         return frame
 
@@ -115,8 +142,13 @@ class Connection:
             pass
         return frame
 
+    def has_hung_up(self) -> bool:
+        return _has_hung_up(self._socket)
+
     def close(self) -> None:
         """Hanging up kills a command that still runs, and all that it started."""
+        if self._socket.fileno() < 0:
+            return
         # Only this wakes another thread, and reaches the copy in a forked child.
         with contextlib.suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
@@ -161,7 +193,7 @@ class Connection:
         del self._unread[:end]
         if channel != _MESSAGE:
             return Output("stdout" if channel == _STDOUT else "stderr", payload)
-        message: Message = json.loads(payload)
+        message: Message = json.loads(payload.decode())
         if message["type"] == "error":
             self.close()
             raise SandboxError(message["message"])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ._command import milliseconds
+from . import _checks as checks
 from ._connection import Text
 from ._results import Question
 
@@ -68,7 +68,7 @@ class Settings:
     """NAME@RULE: a placeholder inside, and the value of your variable NAME in those requests."""
     secret_values: Mapping[str, str] | None = None
     """Values for `secrets`, in place of your own variables."""
-    publish: Sequence[str] = ()
+    publish: Sequence[int | str] = ()
     on_ask: OnAsk | None = None
     """Decides on each unlisted destination. Anything but True, an exception too, refuses it."""
     ask_timeout: float | None = None
@@ -100,13 +100,31 @@ def each(value: object) -> list[str]:
     return [os.fsdecode(it) if isinstance(it, bytes | os.PathLike) else str(it) for it in values]
 
 
-def flags_of(settings: Settings, binary: Path) -> Iterator[str]:
+def check_on_ask(on_ask: OnAsk | None) -> None:
+    checks.check("on_ask", on_ask, on_ask is None or callable(on_ask), "a function")
+
+
+def _check(settings: Settings) -> None:
+    checks.flag("detached", settings.detached)
+    checks.flag("best_effort_limits", settings.best_effort_limits)
+    check_on_ask(settings.on_ask)
+    for name, given in ("env", settings.env), ("secret_values", settings.secret_values):
+        checks.check(name, given, isinstance(given, Mapping | None), "a mapping")
     if settings.allowed_commands is not None and not settings.allowed_commands:
         raise ValueError("allowed_commands is empty; name a program, or leave it out")
+    named = [secret.partition("@")[0] for secret in each(settings.secrets)]
+    for name in settings.secret_values or ():
+        # A profile or a flag may name a secret too.
+        if name not in named and not (settings.profile or settings.flags):
+            raise ValueError(f"secret_values[{name!r}] is unused; add {name}@HOST to secrets")
+
+
+def flags_of(settings: Settings, binary: Path) -> Iterator[str]:
+    _check(settings)
     for name, flag in _FLAGS.items():
         value = getattr(settings, name)
         if name.endswith("timeout") and value is not None:
-            value = f"{milliseconds(value)}ms"
+            value = f"{checks.milliseconds(value, name) or 0}ms"
         yield from (f"{flag}={one}" for one in each(value))
     if settings.best_effort_limits:
         yield "--limits=best-effort"
@@ -130,5 +148,10 @@ def reworded(message: str) -> str:
     message = re.sub(r"(?m)^cordon: ", "", message).strip()
     message = message.replace("--limits best-effort", "best_effort_limits")
     message = message.replace("work in -C ", "work in cwd ")
+    message = message.replace("add --ask", "add on_ask")
+    message = message.replace("use sh -c '...'", "pass a string in place of the list")
+    message = re.sub(r"^-C:", "cwd:", message)
+    message = re.sub(r"--secret-file (\w+)=PATH", r"secret_values['\1']", message)
+    message = re.sub(r"use -e .*", "use env", message)
     message = re.sub(r"/dev/fd/\d+:\d+:\d+: env\.set", "env", message)
     return re.sub(r"(?<![^\s(])--[a-z-]+(?![\w=])", lambda it: names.get(it[0], it[0]), message)
