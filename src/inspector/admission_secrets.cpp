@@ -72,11 +72,13 @@ void Admission::note_unswapped() const {
     const auto field = std::ranges::find_if(request_.fields, [&](const http::Field& candidate) {
       return binding->swapped(candidate.value).has_value();
     });
-    if (field == request_.fields.end()) continue;
+    const bool in_a_field = field != request_.fields.end();
+    if (!in_a_field && request_.target.find(binding->placeholder) == std::string::npos) continue;
     const bool covered = std::ranges::count(decision_.secrets, name, &policy::Secret::name) > 0;
     const std::string why =
-        covered ? "it stood in another field; add --secret-header " + name + "=" + field->name
-                : "none of its rules covers that request";
+        !in_a_field ? "it stood in the URL, where nothing is swapped; send it in a header field"
+        : covered   ? "it stood in another field; add --secret-header " + name + "=" + field->name
+                    : "none of its rules covers that request";
     book_.tell(wire::control::Seen{
         wire::control::Sight::kNote,
         dialled_.text() + " got the placeholder of " + name + ", not its value: " + why});

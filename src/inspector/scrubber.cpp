@@ -25,17 +25,40 @@ std::string url_safe(std::string digits) {
   return digits;
 }
 
-std::string percent_encoded(std::string_view text, std::string_view hex) {
+/// With `lead` and two digits of `hex` for each byte that is no letter or digit, and not `kept`.
+std::string hex_escaped(std::string_view text, std::string_view lead, std::string_view hex,
+                        std::string_view kept) {
   std::string encoded;
   for (const char c : text) {
     const auto byte = static_cast<unsigned char>(c);
-    if (policy::is_letter(c) || policy::is_digit(c) || policy::has("-._~", c)) {
+    if (policy::is_letter(c) || policy::is_digit(c) || policy::has(kept, c)) {
       encoded += c;
     } else {
-      encoded += {'%', hex[byte >> 4], hex[byte & 15]};
+      encoded.append(lead).append({hex[byte >> 4], hex[byte & 15]});
     }
   }
   return encoded;
+}
+
+std::string html_escaped(std::string_view text) {
+  std::string escaped;
+  for (const char c : text) {
+    constexpr std::string_view kEntities[] = {"&amp;", "&lt;", "&gt;", "&quot;"};
+    const std::size_t at = std::string_view("&<>\"").find(c);
+    escaped += at == std::string_view::npos ? std::string_view(&c, 1) : kEntities[at];
+  }
+  return escaped;
+}
+
+/// Node and Python read a field as Latin-1, and write their answer as UTF-8.
+std::string read_as_latin1(std::string_view text) {
+  std::string utf8;
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    if (!policy::is_ascii(c)) utf8 += static_cast<char>(0xc0 | byte >> 6);
+    utf8 += policy::is_ascii(c) ? c : static_cast<char>(byte & 0xbf);
+  }
+  return utf8;
 }
 
 std::string with_backslashes(std::string_view text, std::string_view special) {
@@ -56,8 +79,14 @@ void Scrubber::add_secret(std::string_view value, std::string_view placeholder) 
   stand_in.resize(value.size(), 'x');
   add(std::string(value), stand_in);
   for (const std::string_view hex : {"0123456789ABCDEF", "0123456789abcdef"}) {
-    add(percent_encoded(value, hex), stand_in);
+    add(hex_escaped(value, "%", hex, "-._~"), stand_in);
+    add(hex_escaped(value, "%", hex, "-._~/"), stand_in);
+    // The JSON of Go escapes &, < and >, and that of .NET also +, ' and `.
+    add(hex_escaped(value, "\\u00", hex, " !#$%()*,-./:;=?@[]^_{|}~+'`"), stand_in);
+    add(hex_escaped(value, "\\u00", hex, " !#$%()*,-./:;=?@[]^_{|}~"), stand_in);
   }
+  add(html_escaped(value), stand_in);
+  add(read_as_latin1(value), stand_in);
   for (const std::string_view special : {"\"\\", "\"\\/"}) {
     add(with_backslashes(value, special), stand_in);
   }

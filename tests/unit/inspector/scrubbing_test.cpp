@@ -67,6 +67,21 @@ TEST(Scrubbing, DoesNotDependOnHowABodyIsCut) {
   }
 }
 
+TEST(Scrubbing, FindsWhatCommonEncodersMakeOfAValue) {
+  std::mt19937 random(1);
+  const std::pair<const char*, std::string> cases[] = {
+      {"key/a+b&c<0123", "key/a%2Bb%26c%3C0123"},
+      {"key/a+b&c<0123", "key/a+b&amp;c&lt;0123"},
+      {"key/a+b&c<0123", R"(key/a+b\u0026c\u003c0123)"},
+      {"key/a+b&c<0123", R"(key/a\u002Bb\u0026c\u003C0123)"},
+      {"key-\xc3\xa4-0123", "key-\xc3\x83\xc2\xa4-0123"},
+  };
+  for (const auto& [value, echo] : cases) {
+    const std::string passed = filtered(scrubber_for(value), Kind::kPlain, echo, 3, random);
+    EXPECT_TRUE(passed.starts_with("sk-000") && passed.size() == echo.size()) << passed;
+  }
+}
+
 TEST(Scrubbing, FindsEachSpelling) {
   EXPECT_EQ(whole("<" + kValue + ">"), "<" + kPlaceholder + ">");
   EXPECT_EQ(whole("sk-abab%2Fab%2Bsk-abab%3F9876543210"), kPlaceholder + "xxxxxx");
