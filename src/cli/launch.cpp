@@ -17,6 +17,7 @@
 #include "cordon/sys/error.hpp"
 #include "cordon/sys/file.hpp"
 #include "cordon/sys/message.hpp"
+#include "likely_secrets.hpp"
 
 namespace cordon::cli {
 namespace {
@@ -71,13 +72,14 @@ class Launch {
     std::optional<supervisor::LaunchGuard> guard;
     try {
       guard.emplace([this](supervisor::Report abandoned) {
-        abandoned.command = arguments_.operands;
+        abandoned.command = command_without_secrets(arguments_);
         if (report_) report_->replace(supervisor::to_json(abandoned));
       });
       report = supervisor::run(prepare(), *guard);
     } catch (const std::exception& error) {
-      sys::say(error.what());
-      report = {.command = arguments_.operands, .error = error.what()};
+      report = {.command = command_without_secrets(arguments_),
+                .error = likely_secrets(arguments_).applied(error.what())};
+      sys::say(*report.error);
     }
     const bool failed = report.outcome == supervisor::Outcome::kExited && report.exit_code != 0;
     if (failed && !repo_hint_.empty()) sys::say(repo_hint_);

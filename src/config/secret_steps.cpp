@@ -9,6 +9,7 @@
 #include "ceiling_rules.hpp"
 #include "cordon/config/paths.hpp"
 #include "cordon/policy/invalid.hpp"
+#include "cordon/policy/text.hpp"
 #include "cordon/policy/variable_name.hpp"
 #include "resolve_steps.hpp"
 
@@ -46,6 +47,24 @@ std::vector<Secret> joined(const std::vector<Secret>& mentions) {
     known->exclusive |= mention.exclusive;
   }
   return secrets;
+}
+
+/// In --secret $KEY@HOST, the shell puts the value in the name's place. No message may repeat it.
+void refuse_value_as_name(const Secret& secret, const Layer& request, const Surroundings& here) {
+  constexpr std::size_t kShortestKey = 20;
+  const std::string& name = secret.name;
+  if (!secret.origin.starts_with('-') || name.size() < kShortestKey ||
+      here.environment.contains(name) || request.set.contains(name)) {
+    return;
+  }
+  const bool is_a_value = std::ranges::any_of(
+      here.environment, [&](const auto& variable) { return variable.second == name; });
+  const bool looks_random = secret.file.empty() && name != policy::upper_case(name) &&
+                            std::ranges::any_of(name, policy::is_digit);
+  if (!is_a_value && !looks_random) return;
+  throw Invalid(secret.origin +
+                ": NAME is no variable of yours, and looks like a key; write the variable's "
+                "name, without $");
 }
 
 /// Makes the secret's file absolute, and hides it.
@@ -135,6 +154,7 @@ void bound_fields(Secret& asked, const Secret& granted, const CeilingCheck& chec
 void join_secrets(Layer& request, const Surroundings& here) {
   request.secrets = joined(request.secrets);
   for (Secret& secret : request.secrets) {
+    refuse_value_as_name(secret, request, here);
     if (std::ranges::count(request.rules, secret.name, &Rule::secret) == 0) {
       throw Invalid(secret.origin + " would have no effect, since no rule binds " + secret.name +
                     "; add --secret " + secret.name + "@HOST");

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "cordon/policy/rule_list.hpp"
 #include "cordon/policy/text.hpp"
 #include "secret_fields.hpp"
 #include "values.hpp"
@@ -49,7 +50,10 @@ std::string take_name(std::string_view& text, char mark, std::string_view form) 
 void add_rules(Layer& layer, const std::string& name, const std::string& list,
                const std::string& origin) {
   if (policy::trimmed(list).empty()) throw Invalid("a secret needs a rule, as in KEY@example.com");
+  std::string before;
   for (const std::string& text : split_at_commas(list)) {
+    policy::check_comma(before, text);
+    before = text;
     layer.rules.push_back(Rule::parse_for_secret(text, name));
     layer.rules.back().origin = origin;
   }

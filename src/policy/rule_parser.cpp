@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <utility>
 
 #include "cordon/policy/invalid.hpp"
 #include "cordon/policy/rule.hpp"
+#include "cordon/policy/rule_list.hpp"
 #include "cordon/policy/text.hpp"
 #include "guard.hpp"
 #include "request_path.hpp"
@@ -182,6 +184,9 @@ void narrow(const Parts& parts, Rule& rule) {
   if (!parts.methods.empty()) rule.methods = parse_methods(parts.methods);
   std::string_view path = parts.path;
   if (git) read_repository(path, rule);
+  if (has(path, '#') && rule.scheme == Scheme::kHttps) {
+    throw Invalid("a path takes no #; for a branch, write git+https://HOST/REPO#BRANCH");
+  }
   if (has(path, '*')) throw Invalid("a path is a prefix already; leave out the *");
   if (!path.empty() && !is_plain_prefix(path)) {
     throw Invalid(
@@ -271,9 +276,11 @@ Rule Rule::parse_for_secret(std::string_view text, std::string name, std::string
 std::vector<Rule> Rule::parse_list(std::string_view text, RuleKind kind,
                                    const std::string& origin) {
   std::vector<Rule> rules;
+  std::string_view before;
   for (std::size_t start = 0; start < text.size();) {
     const std::size_t end = std::min(text.find(',', start), text.size());
     const std::string_view item = trimmed(text.substr(start, end - start));
+    check_comma(std::exchange(before, item), item);
     if (!item.empty()) rules.push_back(parse(item, kind, origin));
     start = end + 1;
   }

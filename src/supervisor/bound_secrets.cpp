@@ -1,9 +1,10 @@
 #include "bound_secrets.hpp"
 
 #include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
-#include <algorithm>
-#include <cstdlib>
+#include <utility>
 
 #include "cordon/policy/path.hpp"
 #include "cordon/policy/placeholder.hpp"
@@ -16,8 +17,6 @@ namespace cordon::supervisor {
 namespace {
 
 constexpr std::size_t kMaxFileBytes = std::size_t{1} << 20;
-/// A shorter value turns up in other text by chance.
-constexpr std::size_t kShortestDistinct = 8;
 
 std::string random_seed() {
   std::string seed(32, '\0');
@@ -25,26 +24,26 @@ std::string random_seed() {
   return seed;
 }
 
-std::string checked(std::string value, const std::string& step) {
+std::string checked(std::string_view text, const std::string& step) {
+  const std::string_view value = policy::without_padding(text);
   if (const std::string_view fault = policy::fault_in_secret(value); !fault.empty()) {
     throw sys::SetupError(step, std::string(fault), "give it the key alone, on one line");
   }
-  return value;
-}
-
-void replace_all(std::string& text, std::string_view value, std::string_view stand_in) {
-  if (value.size() < kShortestDistinct) return;
-  for (auto at = text.find(value); at != std::string::npos;
-       at = text.find(value, at + stand_in.size())) {
-    text.replace(at, value.size(), stand_in);
-  }
+  return std::string(value);
 }
 
 std::string read_secret_file(const policy::Secret& secret, hostfs::HostFiles& files) {
   const std::string step = "read the secret " + secret.name + " from " + secret.file;
-  std::string text = files.read(secret.file, hostfs::HostFiles::Use::kInput, step, kMaxFileBytes);
-  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
-  return checked(std::string(policy::trimmed(text)), step);
+  std::string value =
+      checked(files.read(secret.file, hostfs::HostFiles::Use::kInput, step, kMaxFileBytes), step);
+  if (value.starts_with(secret.name + '=') || value.starts_with("export ")) {
+    throw sys::SetupError(step, "it sets a variable",
+                          "give it the key alone, or pass it with --env-file");
+  }
+  if (value.size() > 1 && policy::has("\"'", value.front()) && value.back() == value.front()) {
+    throw sys::SetupError(step, "the value stands in quotes", "remove them");
+  }
+  return value;
 }
 
 std::string value_of(const policy::Secret& secret, const policy::Policy& policy,
@@ -69,19 +68,56 @@ bool would_show_a_new_file(const view::View& view, const std::string& path) {
 
 }  // namespace
 
-BoundSecrets::BoundSecrets(const policy::Policy& policy, const policy::Environment& caller,
-                           hostfs::HostFiles& files) {
+BoundSecrets::BoundSecrets(const policy::Policy& policy, hostfs::HostFiles& files) {
   if (policy.network.secrets.empty()) return;
-  std::string seed = state::home_seed(policy, caller, files);
-  if (seed.empty()) seed = random_seed();
+  const policy::Environment caller = policy::parse_environment(::environ);
+  const auto attempt = [this](const auto& step) {
+    try {
+      step();
+    } catch (const std::exception&) {
+      if (!failure_) failure_ = std::current_exception();
+    }
+  };
+  std::string seed;
+  attempt([&] {
+    seed = state::home_seed(policy, caller, files);
+    if (seed.empty()) seed = random_seed();
+  });
   for (const policy::Secret& secret : policy.network.secrets) {
-    std::string value = value_of(secret, policy, caller, files);
-    std::string placeholder = policy::placeholder_for(value, secret.name, seed);
-    entries_.push_back({&secret, std::move(value), std::move(placeholder)});
+    // Beside a file, the variable is likely to hold another key to the same account.
+    if (const auto own = caller.find(secret.name); own != caller.end())
+      names_.add(policy::without_padding(own->second), '$' + secret.name);
+    attempt([&] {
+      std::string value = value_of(secret, policy, caller, files);
+      std::string placeholder = policy::placeholder_for(value, secret.name, seed);
+      names_.add(value, '$' + secret.name);
+      placeholders_.add(value, placeholder);
+      entries_.push_back({&secret, std::move(value), std::move(placeholder)});
+    });
   }
-  // One value may be a part of another.
-  std::ranges::stable_sort(entries_, std::greater(),
-                           [](const Entry& entry) { return entry.value.size(); });
+}
+
+void BoundSecrets::require_values() const {
+  if (failure_) std::rethrow_exception(failure_);
+}
+
+BoundSecrets BoundSecrets::with_present_values(hostfs::HostFiles& files) const {
+  BoundSecrets present = *this;
+  for (const auto& [secret, value, placeholder] : entries_) {
+    struct stat status = {};
+    if (secret->file.empty() || hostfs::descriptor_named(secret->file) ||
+        ::stat(secret->file.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) {
+      continue;
+    }
+    try {
+      const std::string now = read_secret_file(*secret, files);
+      present.placeholders_.add(now, placeholder);
+      present.names_.add(now, '$' + secret->name);
+    } catch (const std::exception&) {
+      continue;  // The inspector keeps the last value too, and says why at the next request.
+    }
+  }
+  return present;
 }
 
 void BoundSecrets::hand_to(inspector::Process& inspector, hostfs::HostFiles& files) const {
@@ -98,12 +134,11 @@ void BoundSecrets::hand_to(inspector::Process& inspector, hostfs::HostFiles& fil
 }
 
 void BoundSecrets::disguise(std::string& text) const {
-  for (const Entry& entry : entries_) replace_all(text, entry.value, entry.placeholder);
+  text = placeholders_.applied(std::move(text));
 }
 
 std::vector<std::string> BoundSecrets::disguised(std::vector<std::string> command) const {
-  for (std::string& word : command) disguise(word);
-  return command;
+  return placeholders_.applied(std::move(command));
 }
 
 void BoundSecrets::disguise(policy::Environment& environment) const {
@@ -117,7 +152,7 @@ void BoundSecrets::disguise(view::View& view) const {
   for (auto& [path, text] : view.files) disguise(text);
   disguise(view.git.user_config);
   for (const auto& [secret, value, placeholder] : entries_) {
-    if (value.size() < kShortestDistinct) {
+    if (value.size() < policy::kShortestDistinct) {
       view.notes.push_back("the secret " + secret->name +
                            " is so short that ordinary text in an answer may be taken for it");
     }
@@ -139,16 +174,6 @@ void BoundSecrets::add_stand_ins(view::TrustPlan& plan) const {
   for (const auto& [secret, value, placeholder] : entries_) {
     if (secret->stands_in_file) plan.stand_ins[secret->file] = placeholder + '\n';
   }
-}
-
-std::vector<std::string> without_values(std::vector<std::string> command,
-                                        const policy::Policy& policy) {
-  for (const policy::Secret& secret : policy.network.secrets) {
-    const char* value = std::getenv(secret.name.c_str());
-    if (value == nullptr) continue;
-    for (std::string& word : command) replace_all(word, value, '$' + secret.name);
-  }
-  return command;
 }
 
 }  // namespace cordon::supervisor

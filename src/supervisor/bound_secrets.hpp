@@ -1,11 +1,13 @@
 #pragma once
 
+#include <exception>
 #include <string>
 #include <vector>
 
 #include "cordon/hostfs/host_files.hpp"
 #include "cordon/inspector/process.hpp"
 #include "cordon/policy/environment.hpp"
+#include "cordon/policy/value_mask.hpp"
 #include "cordon/view/trust_plan.hpp"
 #include "cordon/view/view.hpp"
 
@@ -15,9 +17,15 @@ namespace cordon::supervisor {
 class BoundSecrets {
  public:
   BoundSecrets() = default;
+  /// Reads every value that it can, so that the report of a failed launch is free of them too.
+  BoundSecrets(const policy::Policy& policy, hostfs::HostFiles& files);
+
   /// Throws SetupError if a value is missing or can't go into a request.
-  BoundSecrets(const policy::Policy& policy, const policy::Environment& caller,
-               hostfs::HostFiles& files);
+  void require_values() const;
+  /// A copy that also knows the values that the secrets' files hold by now.
+  BoundSecrets with_present_values(hostfs::HostFiles& files) const;
+  /// For reports and messages: gives "$NAME" where the caller's shell has put a value.
+  const policy::ValueMask& names() const { return names_; }
 
   /// `files` must outlive the inspector, which reads a secret's file again when it changes.
   void hand_to(inspector::Process& inspector, hostfs::HostFiles& files) const;
@@ -40,10 +48,9 @@ class BoundSecrets {
   };
 
   std::vector<Entry> entries_;
+  policy::ValueMask placeholders_;
+  policy::ValueMask names_;
+  std::exception_ptr failure_;  ///< The first.
 };
-
-/// The command for reports, with "$NAME" where the caller's shell has put the value of a secret.
-std::vector<std::string> without_values(std::vector<std::string> command,
-                                        const policy::Policy& policy);
 
 }  // namespace cordon::supervisor

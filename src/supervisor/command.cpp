@@ -46,10 +46,9 @@ std::shared_ptr<Command> Command::start(Service& service, const control::ExecReq
                                         sys::Fd input) {
   auto command = std::make_shared<Command>(service, request, std::move(input));
   service.commands.emplace(command->id_, command);
-  service.journal.exec_started(
-      command->id_,
-      service.box.secrets.disguised(without_values(request.command, service.request.policy)),
-      request.is_file_call);
+  const BoundSecrets secrets = service.box.secrets.with_present_values(*service.request.files);
+  service.journal.exec_started(command->id_, secrets.names().applied(request.command),
+                               request.is_file_call);
   service.tasks.spawn(keeping(command, command->supervise()));
   return command;
 }
@@ -81,7 +80,8 @@ void Command::prepare_monitor(const control::ExecRequest& request) {
   policy::Environment environment = defaults.environment;
   if (!request.directory.empty()) environment["PWD"] = normal_path(directory_);
   for (const auto& [name, value] : request.variables) environment[name] = value;
-  service_.box.secrets.disguise(environment);
+  const BoundSecrets secrets = service_.box.secrets.with_present_values(*service_.request.files);
+  secrets.disguise(environment);
   const init::ExecSettings settings{streams_.kinds(), request.size, request.modes,
                                     defaults.open_files, request.is_file_call};
   const sys::Fd plan(::memfd_create("cordon-exec", MFD_CLOEXEC));
@@ -90,9 +90,8 @@ void Command::prepare_monitor(const control::ExecRequest& request) {
   for (const sys::Fd& fd : passed) fds.push_back(fd.get());
   sys::ChannelPair channel = sys::make_channel();
   if (!plan ||
-      !sys::write_all(plan.get(),
-                      init::pack({settings, service_.box.secrets.disguised(request.command),
-                                  environment, directory_, defaults.users_filter})) ||
+      !sys::write_all(plan.get(), init::pack({settings, secrets.disguised(request.command),
+                                              environment, directory_, defaults.users_filter})) ||
       !sys::send_packet(channel.near.get(), "1", fds)) {
     sys::fail("pass the command to the sandbox");
   }

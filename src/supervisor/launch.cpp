@@ -60,8 +60,8 @@ class Launcher {
   /// It goes first, since loading OpenSSL takes longer than any other step.
   void start_inspector() {
     if (!policy_.network.inspects()) return;
+    box_.secrets.require_values();
     box_.inspector.emplace();
-    box_.secrets = BoundSecrets(policy_, caller_, *request_.files);
   }
 
   void instruct_inspector() {
@@ -284,7 +284,7 @@ class Launcher {
     const bool has_cgroup = box_.limiter->settle();
     // Said before the command can write anything.
     for (const auto& lines : {policy_.notes, box_.view.notes}) {
-      for (const std::string& line : lines) journal_.note(line);
+      for (const std::string& line : lines) journal_.note(box_.secrets.names().applied(line));
     }
     for (const auto& [text, despite_quiet] : box_.view.gaps) {
       despite_quiet ? journal_.gap(text) : journal_.note(text);

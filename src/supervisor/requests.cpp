@@ -21,7 +21,7 @@ io::Task<> handle_status(Service& service, Connection& client, const Json& /*req
   Json status = {{"type", "status"},
                  {"name", service.named.listener.name()},
                  {"pid", ::getpid()},
-                 {"command", without_values(service.request.command, service.request.policy)},
+                 {"command", service.box.secrets.names().applied(service.request.command)},
                  {"workspace", policy.files.directory},
                  {"network", kNetworkModes[static_cast<int>(policy.network.mode)]},
                  {"detached", service.named.is_detached()},

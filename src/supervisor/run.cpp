@@ -73,8 +73,10 @@ void list_changes(const policy::FilePolicy& files, Sandbox& sandbox, Journal& jo
   journal.warn(std::string("the changes aren't listed: ") + error.what());
 }
 
-Ending supervise(const RunRequest& request, LaunchGuard& guard, Journal& journal, Report& report) {
+Ending supervise(const RunRequest& request, const BoundSecrets& secrets, LaunchGuard& guard,
+                 Journal& journal, Report& report) {
   Sandbox sandbox;
+  sandbox.secrets = secrets;
   launch(request, guard.caller(), journal, sandbox);
   guard.dismiss();
   // A core dump would put the secrets on disk.
@@ -132,19 +134,23 @@ Ending supervise(const RunRequest& request, LaunchGuard& guard, Journal& journal
 StoppableRun run_guarded(const RunRequest& request, LaunchGuard& guard) {
   bool by_itself = false;
   Journal journal(request);
-  Report report{.command = without_values(request.command, request.policy),
-                .timeout = request.policy.limits.timeout.value_or(milliseconds{})};
+  Report report{.timeout = request.policy.limits.timeout.value_or(milliseconds{})};
   guard.watch({report.timeout, request.lifeline_fd, request.events_fd});
+  const BoundSecrets secrets(request.policy, *request.files);
+  report.command = secrets.names().applied(request.command);
   journal.started(report.command);
   try {
-    by_itself = supervise(request, guard, journal, report).by_itself;
+    by_itself = supervise(request, secrets, guard, journal, report).by_itself;
   } catch (const std::exception& error) {
     report.outcome = Outcome::kSetupFailed;
     report.exit_code = kExitFailure;
     report.error = error.what();
   }
   guard.dismiss();
-  if (report.error) journal.warn(*report.error);
+  if (report.error) {
+    report.error = secrets.names().applied(*report.error);
+    journal.warn(*report.error);
+  }
   journal.close(report);
   return {std::move(report), by_itself};
 }

@@ -1,6 +1,7 @@
 // Secrets from the flag to the request: what the command sees of them, and wherever policy goes.
 
 #include "job_fixture.hpp"
+#include "named_fixture.hpp"
 
 namespace cordon::lab {
 namespace {
@@ -72,13 +73,69 @@ TEST_P(BoundSecret, AValueThatTheCallersShellExpandedIsDisguisedToo) {
   EXPECT_LACKS(result.out + result.err + read_file("report.json") + read_file("events"), kValue);
 }
 
+TEST_P(BoundSecret, NoReportOrMessageRepeatsAValueInTheArguments) {
+  write_file("key", kValue);
+  write_file("vars", "KEY=" + kValue);
+  write_file("p.json", R"({"secrets": ["KEY@a.test"]})");
+  const Args file = kBound + Args{"--secret-file", "KEY=key"};
+  const Args echo = {"--", "echo", kValue};
+  const Args broken = Args{"--memory", "much"} + echo;
+  const struct {
+    Args arguments;
+    Options options;
+    const char* last_word;
+  } cases[] = {
+      {file + echo, {}, "$KEY"},
+      {kBound + Args{"--env-file", "vars"} + echo, {}, "$KEY"},
+      {Args{"--secret", "UNSET@a.test"} + file + echo, {}, "$KEY"},
+      {kBound + Args{"--", kValue}, kWithKey, "$KEY"},
+      {kBound + Args{"-e", kValue} + echo, kWithKey, "$KEY"},
+      {kBound + Args{"--secret-file", "KEY=" + kValue} + echo, kWithKey, "$KEY"},
+      {Args{"--secret", "KEY@https://a.test/?key=" + kValue} + echo, kWithKey, "$KEY"},
+      {kBound + broken, kWithKey, "$KEY"},
+      {kBound + Args{"-e", "KEY=" + kValue} + broken, {}, "$KEY"},
+      {Args{"--profile", "p.json"} + broken, kWithKey, "$KEY"},
+      {file + broken, {}, "..."},
+  };
+  for (const auto& [arguments, options, last_word] : cases) {
+    write_file("events", "");
+    const Result result =
+        cordon(Args{"run", "--report", "report.json", "--events", "events"} + arguments, options);
+    const std::string report = read_file("report.json");
+    EXPECT_LACKS(result.out + result.err + report + read_file("events"), kValue);
+    EXPECT_EQ(Json::parse(report)["command"].back(), last_word) << result;
+  }
+}
+
+TEST_P(BoundSecret, WhatWasCopiedAlongWithAKeyIsDropped) {
+  for (const std::string& padded :
+       {kValue + ' ', kValue + '\r', "\xe2\x80\x8b" + kValue + "\xc2\xa0"}) {
+    const Result result =
+        sandboxed(kBound, kUse + "https://a.test; echo " + kValue, {.env = {{"KEY", padded}}});
+    EXPECT_EQ(credentials(), real_) << result;
+    EXPECT_LACKS(result.out, kValue);
+  }
+}
+
+TEST_P(BoundSecret, APlaceholderInAUrlIsPointedOut) {
+  EXPECT_CONTAINS(sandboxed(kBound, "curl -sS https://a.test/?key=$KEY", kWithKey).err,
+                  "got the placeholder of KEY, not its value: it stood in the URL");
+  EXPECT_EQ(sandboxed(kBound, kUse + "https://a.test/?key=$KEY", kWithKey).err, "");
+}
+
 TEST_P(BoundSecret, AValueThatIsMissingOrWouldSplitARequestStopsTheLaunch) {
   write_file("nul", std::string("hunter2\0x", 9));
+  write_file("vars", "KEY=hunter2\n");
+  write_file("quoted", "\"hunter2\"\r\n");
   const std::pair<Result, const char*> cases[] = {
       {sandboxed(kBound, "echo ran"), "that variable is not set; export it"},
       {sandboxed(kBound, "echo ran", {.env = {{"KEY", ""}}}), "it is empty"},
       {sandboxed(kBound, "echo ran", {.env = {{"KEY", "hunter2\r\nA: b"}}}), "a line break"},
       {sandboxed(kBound + Args{"--secret-file", "KEY=nul"}, "echo ran"), "a NUL byte"},
+      {sandboxed(kBound + Args{"--secret-file", "KEY=vars"}, "echo ran"), "with --env-file"},
+      {sandboxed(kBound + Args{"--secret-file", "KEY=quoted"}, "echo ran"), "in quotes"},
+      {sandboxed({"--secret", "ghp_hunter2AndMoreOfTheKey@a.test"}, "echo ran"), "without $"},
+      {sandboxed({"--allow", "GET,POST https://a.test/"}, "echo ran"), "'GET|POST https"},
       {sandboxed({"--secret-file", "KEY=nul"}, "echo ran"), "add --secret KEY@HOST"},
   };
   for (const auto& [result, cause] : cases) {
@@ -165,6 +222,24 @@ TEST_P(BoundSecret, SrtsMaskedVariablesAndFilesAreSwapped) {
   EXPECT_EQ(credentials(), (Args{real_[0], "Bearer value-in-the-file"})) << result;
   EXPECT_LACKS(result.out, kValue);
   EXPECT_LACKS(result.out, "value-in-the-file");
+}
+
+using NamedSecret = NamedLab;
+
+TEST_F(NamedSecret, AFilesValueStaysOutOfTheListAndOfLaterCommands) {
+  const std::string file = write_file(scratch() + "/key", kValue);
+  start(kBound + Args{"--secret-file", "KEY=" + file, "--events", "events", "--", "sh", "-c",
+                      "sleep 600", kValue});
+  EXPECT_CONTAINS(cordon({"ps"}).out, "sleep 600 $KEY");
+  const std::string rotated = "the-value-after-rotation";
+  write_file(file, rotated);
+  const Result result =
+      exec("test $COPY = $KEY && test " + rotated + " = $KEY && " + kUse + "https://a.test",
+           {"-e", "COPY=" + rotated});
+  ASSERT_EQ(result.status, 0) << result;
+  EXPECT_EQ(requests().at(0).headers.at("authorization"), "Bearer " + rotated);
+  ASSERT_EQ(cordon({"stop", "work"}).status, 0);
+  EXPECT_CONTAINS(read_file("events"), "test $KEY = $KEY");
 }
 
 using NarrowRules = Lab;

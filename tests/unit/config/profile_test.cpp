@@ -193,10 +193,11 @@ TEST_F(Profile, OnlyAShippedProfilesOwnLimitsAreBestEffort) {
 
 TEST_F(Profile, EveryShippedProfileLoadsAndStartsAnywhere) {
   const Strings names = profile_names(here);
-  EXPECT_EQ(names, Strings({"agent", "browser", "cargo", "claude", "codex", "composer", "copilot",
-                            "deno", "dify-agent", "gemini", "github", "go", "gradle", "maven", "npm",
-                            "nuget", "offline", "opencode", "playwright", "pypi", "rubygems",
-                            "terraform"}));
+  EXPECT_EQ(names,
+            Strings({"agent",      "browser", "cargo",      "claude",   "codex",   "composer",
+                     "copilot",    "deno",    "dify-agent", "gemini",   "github",  "go",
+                     "gradle",     "maven",   "npm",        "nuget",    "offline", "opencode",
+                     "playwright", "pypi",    "rubygems",   "terraform"}));
   for (const std::string& name : names) {
     const policy::Policy policy = resolve(load_profile(name, here), {}, here).policy;
     EXPECT_EQ(policy.limits.best_effort.memory, policy.limits.memory.has_value()) << name;

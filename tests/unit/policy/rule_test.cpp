@@ -134,7 +134,7 @@ TEST(Rule, ARefusalNamesTheValueAndTheMend) {
       {kAllow, "GET POST https://a.test/", "'GET|POST https://HOST/'"},
       {kAllow, "CONNECT https://a.test/", "write methods as in"},
       {kDeny, "POST https://a.test/", "a method can't be denied"},
-      {kAllow, "https://a.test/app#main", "no query"},
+      {kAllow, "https://a.test/app#main", "write git+https://HOST/REPO#BRANCH"},
       {kAllow, "git+https://a.test/", "name one repository"},
       {kAllow, "git+https://a.test/acme/*", "name one repository"},
       {kAllow, "git+https://a.test/app#", "after # comes a branch"},
