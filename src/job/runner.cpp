@@ -114,6 +114,9 @@ supervisor::RunRequest Runner::request_for(const Step& step,
   // A step that could reach this directory could swap a cache for a link.
   ci.hidden.push_back({scratch_.path(), "the job"});
   ci.withheld = secrets_.of_others(step, checked);
+  for (const std::string& file : secrets_.files_of_others(checked)) {
+    ci.hidden.push_back({file, "another step's secret", true});
+  }
   for (const std::string& name : step.secrets) {
     if (!settings_.sources.surroundings.environment.contains(name) &&
         !checked.env.set.contains(name)) {

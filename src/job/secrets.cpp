@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "cordon/hostfs/host_files.hpp"
 #include "cordon/policy/environment.hpp"
 
 namespace cordon::job {
@@ -41,6 +42,7 @@ void Secrets::collect(const Step& step, const policy::Policy& policy) {
   }
   // The step sees a placeholder, but another step's --env-all would pass the value.
   for (const policy::Secret& secret : policy.network.secrets) {
+    if (!secret.file.empty() && !hostfs::descriptor_named(secret.file)) files_.insert(secret.file);
     const auto own = surroundings_.environment.find(secret.name);
     if (own == surroundings_.environment.end() || own->second.empty()) continue;
     listed_.emplace(*own);
@@ -62,6 +64,14 @@ std::set<std::string> Secrets::of_others(const Step& step, const policy::Policy&
       names.insert(name);
   }
   return names;
+}
+
+std::set<std::string> Secrets::files_of_others(const policy::Policy& policy) const {
+  std::set<std::string> files = files_;
+  for (const policy::Secret& secret : policy.network.secrets) files.erase(secret.file);
+  for (const policy::PathGrant& grant : policy.files.read_only) files.erase(grant.path);
+  for (const policy::PathGrant& grant : policy.files.read_write) files.erase(grant.path);
+  return files;
 }
 
 }  // namespace cordon::job

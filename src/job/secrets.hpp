@@ -21,6 +21,8 @@ class Secrets {
   /// The secrets of other steps, which `step` must not get however broadly `policy` passes
   /// variables.
   std::set<std::string> of_others(const Step& step, const policy::Policy& policy) const;
+  /// The files of other steps' secrets, but for those that `policy` grants by their own name.
+  std::set<std::string> files_of_others(const policy::Policy& policy) const;
   Masker masker() const { return Masker(values_); }
 
  private:
@@ -28,6 +30,7 @@ class Secrets {
   std::vector<std::string> values_;
   std::multimap<std::string, std::string> listed_;  ///< Under some step's `secrets`, with values.
   std::set<std::string> owned_;                     ///< Passed by name in some step's own policy.
+  std::set<std::string> files_;
 };
 
 }  // namespace cordon::job

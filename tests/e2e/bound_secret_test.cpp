@@ -199,6 +199,17 @@ TEST_P(BoundSecret, AJobsOtherStepsGetNeitherTheValueNorItsUse) {
   EXPECT_EQ(credentials(), real_);
 }
 
+TEST_P(BoundSecret, AJobsOtherStepsCannotReadItsFileUnlessTheyNameIt) {
+  write_file("key", kValue);
+  const Result result = job(steps(R"(
+      {"run": "test -e key && ! grep -q Real key"},
+      {"run": "curl -sS -H \"Authorization: Bearer $KEY\" https://a.test",
+       "secrets": [{"name": "KEY", "to": ["a.test"], "file": "key"}]},
+      {"run": "grep -q Real key", "policy": {"filesystem": {"ro": ["key"]}}})"));
+  EXPECT_EQ(statuses(), "passed passed passed") << result;
+  EXPECT_EQ(credentials(), real_);
+}
+
 TEST_P(BoundSecret, AGitHubStepUsesItButMayNotHaveItPastedIn) {
   const auto step = [&](const std::string& script) {
     return cordon(Args{"github-step"} + kBound + Args{write_file(scratch() + "/script", script)},
