@@ -5,6 +5,7 @@
 #include "cordon/policy/rule.hpp"
 #include "cordon/policy/rule_list.hpp"
 #include "cordon/policy/text.hpp"
+#include "cordon/policy/value_mask.hpp"
 #include "guard.hpp"
 #include "request_path.hpp"
 
@@ -244,20 +245,34 @@ Rule read_rule(std::string_view text, RuleKind kind, std::string secret) {
 // Where "USER:PASSWORD@" ends, in a pasted URL or an scp-style address.
 std::size_t end_of_user(std::string_view text) {
   const std::size_t scheme = text.find("://");
-  return text.substr(0, text.find('/', scheme == kNone ? 0 : scheme + 3)).rfind('@');
+  const std::string_view head = text.substr(0, text.find('/', scheme == kNone ? 0 : scheme + 3));
+  // No port has a letter, so this is a password with a slash in it.
+  const std::size_t colon = head.rfind(':');
+  const bool runs_on = scheme != kNone && colon > scheme && !has(head, '[') &&
+                       std::ranges::any_of(head.substr(colon), is_letter);
+  return (runs_on && !has(head, '@') ? text : head).rfind('@');
+}
+
+/// For a message. A pasted URL may have a key before its host, or in its query.
+std::string without_credentials(std::string_view text) {
+  const std::size_t at = end_of_user(text);
+  std::string shown = at == kNone ? std::string(text) : "..." + std::string(text.substr(at));
+  const std::size_t query = shown.find('?');
+  if (query != kNone && shown.size() - query > kShortestDistinct)
+    shown.replace(query, kNone, "?...");
+  return shown;
 }
 
 Rule parse_rule(std::string_view text, RuleKind kind, std::string origin, std::string secret) {
   text = trimmed(text);
-  const std::size_t at = end_of_user(text);
   try {
-    if (at != kNone) throw Invalid("a rule takes no user or password; write HOST or HOST:PORT");
+    if (end_of_user(text) != kNone)
+      throw Invalid("a rule takes no user or password; write HOST or HOST:PORT");
     Rule rule = read_rule(text, kind, std::move(secret));
     rule.origin = std::move(origin);
     return rule;
   } catch (const Invalid& error) {
-    const std::string shown =
-        at == kNone ? std::string(text) : "..." + std::string(text.substr(at));
+    const std::string shown = without_credentials(text);
     throw Invalid("invalid rule " + in_quotes(shown) + (origin.empty() ? "" : " in " + origin) +
                   ": " + error.what());
   }

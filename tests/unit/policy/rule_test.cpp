@@ -155,8 +155,12 @@ TEST(Rule, ARefusalNamesTheValueAndTheMend) {
 }
 
 TEST(Rule, APastedPasswordIsNotRepeated) {
-  const std::string said = refusal_of([] { Rule::parse("https://me:hunter2@a.test/", kAllow); });
-  EXPECT_TRUE(mentions(said, "@a.test") && !mentions(said, "hunter2")) << said;
+  for (const char* url : {"https://me:hunter2@a.test/", "https://me:hunter2/x@a.test/",
+                          "https://a.test/v1?key=hunter2"}) {
+    const std::string said = refusal_of([&] { Rule::parse(url, kAllow); });
+    EXPECT_TRUE(mentions(said, "a.test") && !mentions(said, "hunter2")) << said;
+  }
+  EXPECT_EQ(Rule::parse("https://a.test:8443/@scope/", kAllow).path, "/@scope/");
 }
 
 TEST(Rule, CoversOnlyWhatItWouldAllow) {
