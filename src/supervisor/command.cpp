@@ -202,6 +202,11 @@ io::Task<> Command::await_started() {
   while (woken && monitor_pid_ == 0 && !monitor_gone_) woken = co_await changed_.wait();
 }
 
+io::Task<> Command::await_reported() {
+  bool woken = true;
+  while (woken && !reported_) woken = co_await changed_.wait();
+}
+
 io::Task<> Command::await_time_out() {
   io::Deadline deadline = io::after(timeout_);
   while (!wait_status_ && !doomed_ && !monitor_gone_) {
@@ -257,6 +262,7 @@ void Command::release() {
 
 void Command::report() {
   if (std::exchange(reported_, true)) return;
+  changed_.notify();
   told_ = {};
   service_.keep_awake();
   streams_.drain();

@@ -26,6 +26,8 @@ class Command {
   bool is_running() const { return !reported_; }
   /// Until its monitor has reported, or has gone.
   io::Task<> await_started();
+  /// Until its last message waits for the client, behind all of its output.
+  io::Task<> await_reported();
   void obey(const control::Order& order);
   enum Topic { kRefusals, kQuestions };
   /// Sends the client a message, unless it has had that one or very many on that topic.

@@ -55,6 +55,14 @@ io::Task<> take_input(Connection& client, std::shared_ptr<Command> command) {
   } while (frame);
 }
 
+/// Null if it has ended.
+std::shared_ptr<Command> command_named_in(const Service& service, const Json& request) {
+  const std::uint64_t id = control::number_at(request, "id", service.last_command_id).value_or(0);
+  if (id == 0) control::refuse_field("id", "that of a command");
+  const auto found = service.commands.find(id);
+  return found == service.commands.end() ? nullptr : found->second;
+}
+
 }  // namespace
 
 io::Task<> handle_exec(Service& service, Connection& client, const Json& request) {
@@ -82,11 +90,16 @@ io::Task<> handle_exec(Service& service, Connection& client, const Json& request
 io::Task<> handle_order(Service& service, Connection& client, const Json& request) {
   const std::optional<Order> order =
       Order::from(control::string_at(request, "request").value_or(""), request);
-  const std::uint64_t id = control::number_at(request, "id", service.last_command_id).value_or(0);
-  if (id == 0 || !order) control::refuse_field("id", "that of a command");
-  const auto found = service.commands.find(id);
-  if (found != service.commands.end()) found->second->obey(*order);
+  const std::shared_ptr<Command> command = command_named_in(service, request);
+  if (command && order) command->obey(*order);
   return client.send({{"type", "ok"}});
+}
+
+io::Task<> handle_wait(Service& service, Connection& client, const Json& request) {
+  const std::shared_ptr<Command> command = command_named_in(service, request);
+  if (command) co_await command->await_reported();
+  const Json ok = {{"type", "ok"}};
+  co_await client.send(ok);
 }
 
 }  // namespace cordon::supervisor

@@ -105,6 +105,7 @@ constexpr Request kRequests[] = {
     {"resize", handle_order},   //
     {"kill", handle_order},     //
     {"close", handle_order},    //
+    {"wait", handle_wait},      //
     {"status", handle_status},  //
     {"logs", handle_logs},      //
     {"allow", handle_network<&LiveNetwork::allow>},

@@ -10,5 +10,6 @@ using Handler = io::Task<>(Service& service, control::Connection& client,
 
 Handler handle_exec;
 Handler handle_order;
+Handler handle_wait;
 
 }  // namespace cordon::supervisor

@@ -235,6 +235,29 @@ test('spawn streams, and takes signals', async (t) => {
   }
 });
 
+test('a command ends although its output is unread', async (t) => {
+  const box = await started(t);
+  const flooding = async (options) => {
+    const command = box.spawn(['yes'], options);
+    const { stdout } = command;
+    await until(() => stdout.readableLength >= stdout.readableHighWaterMark);
+    return command;
+  };
+  assert.ok((await box.spawn(['yes'], { timeout: 300 }).result).timedOut);
+  const killed = await flooding();
+  killed.kill();
+  assert.equal((await killed.result).signal, 15);
+  assert.ok(killed.stdout.readableLength < 4_000_000);
+
+  const [left, disposed, stopped] = [await flooding(), await flooding(), await flooding()];
+  left.stdout.destroy();
+  assert.equal((await left.result).signal, 13);
+  await disposed[Symbol.asyncDispose]();
+  assert.equal((await disposed.result).signal, 9);
+  await box.stop();
+  await assert.rejects(stopped.result, { code: 'ended' });
+});
+
 test('a handle never leads to the next sandbox of its name', async (t) => {
   const first = await started(t, { name: 'reused' });
   const stale = await Sandbox.connect('reused');

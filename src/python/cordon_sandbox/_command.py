@@ -129,7 +129,7 @@ class Command:
         elif message["type"] == "exit":
             self._exit = {**message, "duration": time.monotonic() - self._began}
             if message.get("sandboxEnded"):
-                self._failure = self._address.ended(message["error"])
+                self._failure = self._address.ended(reworded(message["error"]))
             self.close()
 
     async def _collect(self, limit: int, decode: bool) -> ExecResult:
