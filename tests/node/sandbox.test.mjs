@@ -258,6 +258,22 @@ test('a command ends although its output is unread', async (t) => {
   await assert.rejects(stopped.result, { code: 'ended' });
 });
 
+test('stop tells what cordon says at the end', async (t) => {
+  for (const detached of [false, true]) {
+    const box = await started(t, { detached });
+    await box.writeFile('.envrc', 'planted');
+    assert.deepEqual(box.notes, []);
+    await box.stop();
+    assert.match(box.notes.join(), /\.envrc appeared/);
+    const losing = await started(t, { detached, flags: ['--report=/dev/full'] });
+    await assert.rejects(losing.stop(), { code: 'failed', message: /cannot write --report/ });
+  }
+  const killed = await started(t, { detached: true });
+  process.kill(killed.pid, 'SIGKILL');
+  await assert.rejects(killed.exec('sleep 600'), { code: 'ended' });
+  await killed.stop();
+});
+
 test('a handle never leads to the next sandbox of its name', async (t) => {
   const first = await started(t, { name: 'reused' });
   const stale = await Sandbox.connect('reused');

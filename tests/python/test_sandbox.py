@@ -237,6 +237,20 @@ class WithAsyncio(unittest.IsolatedAsyncioTestCase):
         result = await box.exec("echo alive >/tmp/in; cat /tmp/out", timeout=30)
         assert result.stdout == "alive\n"
 
+    async def test_stop_tells_what_cordon_says_at_the_end(self):
+        for detached in False, True:
+            box = await self.started(detached=detached)
+            await box.write_file(".envrc", "planted")
+            assert box.notes == []
+            await box.stop()
+            assert ".envrc appeared" in " ".join(box.notes)
+            losing = await self.started(detached=detached, flags=["--report=/dev/full"])
+            await self.fails(cordon.SandboxError, losing.stop(), "cannot write --report")
+        killed = await self.started(detached=True)
+        os.kill(killed.pid, signal.SIGKILL)
+        await self.fails(cordon.SandboxEndedError, killed.exec("sleep 600"))
+        await killed.stop()
+
     async def test_a_handle_never_leads_to_the_next_sandbox_of_its_name(self):
         first = await self.started(name="reused")
         stale = await self.connect("reused")

@@ -136,6 +136,10 @@ export function reworded(message: string): string {
     .trim();
 }
 
+export function linesOf(said: string): string[] {
+  return reworded(said).split('\n').filter(Boolean);
+}
+
 export function failure(code: string, { status, stderr }: Output): SandboxError {
   const silence = `cordon ended (${String(status)}) without a reason; run \`${findBinary()} doctor\``;
   return new SandboxError(code, reworded(stderr) || silence);
@@ -213,22 +217,15 @@ export async function launch(options: SandboxOptions): Promise<Launched> {
   }
   return {
     listed: JSON.parse(output.stdout.toString()) as Listed,
-    notes: reworded(output.stderr).split('\n').filter(Boolean),
+    notes: linesOf(output.stderr),
     lifeline: lifeline?.resume().unref(),
   };
 }
 
-async function running(signal?: AbortSignal): Promise<Listed[]> {
+export async function running(signal?: AbortSignal): Promise<Listed[]> {
   const output = await runCordon(['ps', '--json'], { signal });
   if (output.status !== 0) throw failure('failed', output);
   return JSON.parse(output.stdout.toString()) as Listed[];
-}
-
-/** `cordon stop` can wait for a supervisor that isn't our child. */
-export async function stopByName(name: string): Promise<void> {
-  const output = await runCordon(['stop', name], {});
-  if (output.status === 0 || !(await running()).some((box) => box.name === name)) return;
-  throw failure('failed', output);
 }
 
 export async function find(name: string, signal?: AbortSignal): Promise<Listed> {

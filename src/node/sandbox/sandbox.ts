@@ -4,10 +4,11 @@ import * as checks from './checks.js';
 import { type CommandLine, exec, spawn } from './command.js';
 import { Address, type Connection, type Message, type Status } from './connection.js';
 import { Draft } from './drafts.js';
+import { type Ending, stopByName, stopTied } from './ending.js';
 import { SandboxError } from './errors.js';
 import { answerQuestions, events } from './events.js';
 import { entriesIn, fileCall } from './files.js';
-import { find, launch, type Launched, reworded, stopByName } from './launch.js';
+import { find, launch, type Launched, reworded } from './launch.js';
 import type {
   Abortable,
   Applied,
@@ -36,18 +37,20 @@ export class Sandbox {
   readonly pid: number;
   /** Where the host finds each published port. */
   readonly urls: Readonly<Record<number, string>>;
+  /** What cordon said at the start, and after `stop` what it said at the end. */
+  readonly notes: readonly string[];
 
   private constructor(
     private readonly address: Address,
     private readonly status: Status,
-    /** What cordon said at the start, such as that a directory was too wide to share. */
-    readonly notes: readonly string[],
+    private readonly said: string[],
     private readonly lifeline?: Socket,
     private readonly questions?: Connection,
   ) {
     this.name = status.name;
     this.pid = status.pid;
     this.urls = status.urls;
+    this.notes = said;
   }
 
   /** Resolves once the sandbox takes commands. `signal` aborts only the start. */
@@ -178,16 +181,13 @@ export class Sandbox {
   /** Ends every process in the sandbox, and resolves when they and the supervisor are gone. */
   async stop(): Promise<void> {
     const { address, lifeline } = this;
-    if (lifeline && !lifeline.destroyed) {
-      const closed = new Promise((resolve) => lifeline.ref().on('close', resolve));
-      // One that can't be asked is killed.
-      await address.ask({ request: 'stop' }).catch(() => lifeline.end());
-      await closed;
-    } else if (!address.gone) {
-      await stopByName(this.name);
-    }
+    const stop = (): Promise<Ending> =>
+      lifeline ? stopTied(address, lifeline) : stopByName(this.name);
+    const { notes, lost } = address.gone ? { notes: [], lost: false } : await stop();
     address.forget();
     this.questions?.close();
+    this.said.push(...notes.filter((note) => !this.said.includes(note)));
+    if (lost) throw new SandboxError('failed', notes.join('\n'));
   }
 
   /** Stops a sandbox that is tied to this process. Any other is left running. */

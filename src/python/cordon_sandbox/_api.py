@@ -116,8 +116,8 @@ class _Handle(Settings):
 
     @property
     def notes(self) -> list[str]:
-        """What cordon said at the start, such as that a directory was too wide to share."""
-        return list(self._inner.launched.notes)
+        """What cordon said at the start, and after stop() what it said at the end."""
+        return list(self._inner.notes)
 
     @property
     def _inner(self) -> Client:

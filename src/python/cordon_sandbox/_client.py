@@ -49,6 +49,7 @@ class Client:
         listed = launched.listed
         self.address = Address(listed["name"], listed["socket"], waiter, launched.lifeline)
         self.launched = launched
+        self.notes = [*launched.notes]
         self.status: Message = {}
         self._questions: Connection | None = None
         # A command would be killed when its caller drops it and its socket is collected.
@@ -182,17 +183,22 @@ class Client:
     async def stop(self) -> None:
         """Ends every process in the sandbox, and returns when they and the supervisor are gone."""
         address, lifeline = self.address, self.address.lifeline
+        summary: Message = {}
         if not (lifeline or address.is_gone()):
-            await stop_by_name(address.waiter, address.name)
+            summary = await stop_by_name(address.waiter, address.name)
         try:
             # One that can't be asked is killed, as its lifeline closes.
             with contextlib.suppress(SandboxError):
                 if lifeline:
-                    await address.ask({"request": "stop"})
+                    summary = await self._ask_to_stop()
                 while lifeline and lifeline.fileno() >= 0 and not address.is_gone():
                     await address.waiter.wait([lifeline.fileno()])
         finally:
             self._release()
+        said = reworded(summary.get("text", ""))
+        self.notes += [line for line in said.splitlines() if line not in self.notes]
+        if summary.get("lost"):
+            raise SandboxError(said)
 
     async def close(self) -> None:
         """Stops a sandbox that is tied to this process. Any other is left running."""
@@ -201,6 +207,13 @@ class Client:
                 self._questions.close()
         elif self.address.lifeline.fileno() >= 0:  # A forked child has closed its copy.
             await self.stop()
+
+    async def _ask_to_stop(self) -> Message:
+        request = {"request": "stop", "summary": True}
+        with contextlib.closing(Connection(self.address, request)) as connection:
+            while (message := await connection.receive_message())["type"] != "summary":
+                pass
+        return message
 
     def _release(self) -> None:
         self.address.stopped = True

@@ -182,11 +182,14 @@ async def _running(waiter: Waiter) -> dict[str, Message]:
     return {listed["name"]: listed for listed in json.loads(finished.stdout)}
 
 
-async def stop_by_name(waiter: Waiter, name: str) -> None:
-    """`cordon stop` can wait for a supervisor that isn't our child."""
+async def stop_by_name(waiter: Waiter, name: str) -> Message:
+    """`cordon stop` can wait for a supervisor that isn't our child. Returns its summary."""
     finished = await run_cordon(waiter, ["stop", name])
     if finished.status != 0 and name in await _running(waiter):
         raise SandboxError(finished.reason)
+    if finished.stderr.startswith("cordon: cannot reach"):
+        return {}
+    return {"text": finished.stderr, "lost": finished.status != 0}
 
 
 async def find(waiter: Waiter, name: str) -> Launched:
