@@ -152,7 +152,7 @@ std::string name_for(std::string_view program) {
   constexpr std::size_t kMaxStart = 20;
   const std::string_view start = policy::name_of(program).substr(0, kMaxStart);
   char end[8];
-  std::snprintf(end, sizeof end, "-%05x", ::arc4random_uniform(1U << 20));
+  std::snprintf(end, sizeof end, "-%05x", ::arc4random() % (1U << 20));
   return std::string(is_name(start) ? start : "run") + end;
 }
 

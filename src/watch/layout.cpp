@@ -1,7 +1,6 @@
 #include "layout.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <iterator>
 #include <utility>
 
@@ -156,9 +155,9 @@ class Layout {
     }
     const std::string gap = sign(" · ", ", ");
     return {{{' ' + box.name, kStrong},
-             {"  " + bytes_text(box.memory) + gap + std::to_string(std::lround(box.cpus * 100)) +
-              "% CPU" + gap + counted(box.processes, "process", "processes") + gap + "up " +
-              time_text(box.age)},
+             {"  " + bytes_text(box.memory) + gap +
+              std::to_string(static_cast<long>(box.cpus * 100)) + "% CPU" + gap +
+              counted(box.processes, "process", "processes") + gap + "up " + time_text(box.age)},
              {"  " + box.command, kFaint}}};
   }
 
