@@ -55,7 +55,7 @@ void read_request(const protocol::Frame& frame) {
 
 }  // namespace
 
-void request(std::string_view input) {
+void named_request(std::string_view input) {
   const Reading whole = read_in_pieces(input, input.size());
   require(whole == read_in_pieces(input, 1), "frames read the same however they are cut");
   std::string again;

@@ -56,7 +56,7 @@ void java_store(std::string_view input);
 void runner(std::string_view input);
 
 /// What a client sends to a named sandbox's socket.
-void request(std::string_view input);
+void named_request(std::string_view input);
 
 /// Files of procfs and cgroupfs.
 void procfs(std::string_view input);

@@ -41,7 +41,7 @@ TEST(Corpus, GitPush) { replay("git_push", git_push); }
 TEST(Corpus, ResponseBody) { replay("response_body", response_body); }
 TEST(Corpus, Profile) { replay("profile", profile); }
 TEST(Corpus, Settings) { replay("settings", settings); }
-TEST(Corpus, Request) { replay("request", request); }
+TEST(Corpus, NamedRequest) { replay("named_request", named_request); }
 TEST(Corpus, Procfs) { replay("procfs", procfs); }
 TEST(Corpus, GitConfig) { replay("git_config", git_config); }
 TEST(Corpus, HomeSettings) { replay("home_settings", home_settings); }
