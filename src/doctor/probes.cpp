@@ -115,7 +115,9 @@ std::string try_tproxy() {
   try {
     netns::steer_with_tproxy(policy::Judge({.mode = policy::NetworkMode::kPublic}).steering());
   } catch (const sys::SetupError& error) {
-    throw sys::SetupError("steer connections with nftables", error.cause(), error.remedy());
+    throw sys::SetupError("steer connections with nftables", error.cause(),
+                          "run `sudo modprobe nft_tproxy`, or use a kernel that has that module, "
+                          "which WSL2's 5.15 doesn't");
   }
   return {};
 }

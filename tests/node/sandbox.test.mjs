@@ -204,7 +204,9 @@ test('a detached sandbox is found by name', async (t) => {
   const script = `require(process.argv[1]).Sandbox.start({ name: 'kept', detached: true })
     .then((box) => box.writeFile('/tmp/f', 'kept').then(() => box.close()))`;
   const entry = createRequire(import.meta.url).resolve('cordon-sandbox');
-  await once(spawnOutside(process.execPath, ['-e', script, entry]), 'close');
+  const options = { cwd: directoryWith(), stdio: 'inherit' };
+  const [status] = await once(spawnOutside(process.execPath, ['-e', script, entry], options), 'close');
+  assert.equal(status, 0);
   const box = await Sandbox.connect('kept');
   await box[Symbol.asyncDispose]();
   assert.equal(String(await box.readFile('/tmp/f')), 'kept');
@@ -258,6 +260,14 @@ test('a command ends although its output is unread', async (t) => {
   await assert.rejects(stopped.result, { code: 'ended' });
 });
 
+test('a command outlives its dropped handle', async (t) => {
+  const box = await started(t);
+  await box.exec('mkfifo /tmp/in /tmp/out');
+  box.spawn('read a </tmp/in; echo $a >/tmp/out');
+  const result = await box.exec('echo alive >/tmp/in; cat /tmp/out', { timeout: 30_000 });
+  assert.equal(result.stdout, 'alive\n');
+});
+
 test('stop tells what cordon says at the end', async (t) => {
   for (const detached of [false, true]) {
     const box = await started(t, { detached });
@@ -284,7 +294,7 @@ test('a handle never leads to the next sandbox of its name', async (t) => {
   assert.ok((await next.exec('true')).success);
 });
 
-test('a file call takes ~ for HOME, and refuses a mode that is not one', async (t) => {
+test('a file call takes tilde for HOME, and refuses a mode that is not one', async (t) => {
   const box = await started(t);
   await box.writeFile('~/d/f', 'home');
   await box.writeFile('~f', 'here');

@@ -228,6 +228,15 @@ class WithAsyncio(unittest.IsolatedAsyncioTestCase):
             assert (await deaf.wait()).exit_code == 128 + number
             await writing
 
+    async def test_a_command_ends_although_its_output_is_unread(self):
+        box = await self.started()
+        time = marker()
+        flooding = await box.spawn(f"sleep {time} & yes")
+        await until(lambda: count_processes(time) > 0)
+        await flooding.kill(signal.SIGKILL)
+        assert (await flooding.wait()).exit_code == 128 + signal.SIGKILL
+        assert (await (await box.spawn(["yes"], timeout=0.3)).wait()).timed_out
+
     async def test_a_command_outlives_its_dropped_handle(self):
         box = await self.started()
         await box.exec("mkfifo /tmp/in /tmp/out")
