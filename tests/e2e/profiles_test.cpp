@@ -31,7 +31,7 @@ TEST_F(Profiles, AShippedOneOpensItsRegistryAloneAndTheWorkspaceCannotShadowIt) 
 
 TEST_F(Profiles, EveryListedOneStarts) {
   const std::vector<std::string> names = lines_of(must("cordon profiles --names"));
-  EXPECT_EQ(names.size(), 17);
+  EXPECT_EQ(names.size(), 22);
   for (const std::string& name : names) {
     const Result result = sandboxed({"--profile", name}, "echo started");
     EXPECT_EQ(result.out, "started\n") << name << result;
