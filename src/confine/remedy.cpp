@@ -108,7 +108,8 @@ Finding masked_proc() {
         "a mount masks " + std::string(fields[1]) + ", so the kernel refuses a new procfs",
         "unmask /proc (Docker: --security-opt systempaths=unconfined; Podman: "
         "--security-opt unmask=/proc/*; Kubernetes: procMount Unmasked with hostUsers "
-        "false; systemd: ProtectKernelTunables=no and ProtectKernelLogs=no)"};
+        "false; systemd: ProtectKernelTunables=no, ProtectKernelLogs=no and "
+        "ProtectHostname=no)"};
   }
   return std::nullopt;
 }

@@ -168,7 +168,7 @@ TEST_F(JobFlow, TheManualsJobFileRuns) {
   write_file("package.json", R"({"scripts": {"test": "echo tested with ${NPM_TOKEN:-no token}"}})");
   write_file("package-lock.json", R"({"lockfileVersion": 3, "packages": {"": {}}})");
   const std::string file =
-      must("sed -n '/^```json/,/^```/{/^```/!p}' " + source_dir() + "/docs/ci.md");
+      must("sed -n '/^```json/,/^```/{/^```$/q;/^```/!p}' " + source_dir() + "/docs/ci.md");
   const Result result = job(file, {}, {.env = {{"NPM_TOKEN", "npm_1234"}}});
   EXPECT_EQ(statuses(), "passed passed") << result;
   EXPECT_CONTAINS(result.out, "tested with no token");
