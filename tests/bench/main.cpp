@@ -116,6 +116,8 @@ int run_benchmark(int argc, char** argv) {
   for (const Row& row : chosen) {
     std::fprintf(stderr, "bench: %s\n", row.id.c_str());
     outcomes.push_back(measure(row, brief));
+    // A later row may fail.
+    std::fprintf(stderr, "%s\n", lines_of(table_of({outcomes.back()})).back().c_str());
   }
   const std::string table =
       table_of(outcomes) + "\nMedians, with the quartiles in brackets, on " + machine() + ".\n" +
