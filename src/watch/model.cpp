@@ -35,7 +35,10 @@ std::string bytes_text(std::uint64_t bytes) {
   constexpr const char* kUnits[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
   auto amount = static_cast<double>(bytes);
   std::size_t unit = 0;
-  for (; amount >= 999.5; amount /= 1024) ++unit;
+  while (amount >= 999.5) {
+    amount /= 1024;
+    ++unit;
+  }
   char figure[32];
   std::snprintf(figure, sizeof figure, "%.*f %s", unit > 0 && amount < 9.95 ? 1 : 0, amount,
                 kUnits[unit]);
