@@ -101,9 +101,7 @@ class Service {
   }
 
   void on_helper_gone(const std::string& name) {
-    if (reporter_.command_has_ended) return;
-    reporter_.observer.note(name + " has died");
-    reporter_.observer.gateway_gone();
+    if (!reporter_.command_has_ended) reporter_.observer.process_gone(name);
   }
 
   void refresh_secrets() {
@@ -122,7 +120,7 @@ class Service {
   void on_gateway_gone() {
     has_gateway_ = false;
     gateway_gone_.notify();
-    if (!reporter_.command_has_ended) reporter_.observer.gateway_gone();
+    on_helper_gone("the gateway");
   }
 
   asio::io_context& io_;

@@ -88,10 +88,10 @@ class Watcher final : public egress::Observer {
   void note(const std::string& text) override { journal_.note(text); }
 
   void lost(const std::string& text) override { journal_.lost(text); }
-  void gateway_gone() override {
+  void process_gone(const std::string& who) override {
     if (finishing_) return;
     read_all_statuses();
-    if (!finishing_) fail("the gateway or its helper has died, so the sandbox was ended");
+    if (!finishing_) fail(who + " has died, so the sandbox was ended");
   }
 
  private:

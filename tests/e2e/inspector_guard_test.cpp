@@ -185,7 +185,8 @@ END)",
   ::kill(inspector, SIGKILL);
   const Result result = sandbox.wait();
   EXPECT_EQ(result.status, 125);
-  EXPECT_CONTAINS(result.err, "the inspector has died");
+  EXPECT_CONTAINS(result.err, "the inspector has died, so the sandbox was ended");
+  EXPECT_LACKS(result.err, "gateway");
 }
 
 }  // namespace

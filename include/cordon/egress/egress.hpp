@@ -48,9 +48,9 @@ class Observer {
   virtual void note(const std::string& text) = 0;
   /// Says which of the bytes that cordon took from the command didn't arrive.
   virtual void lost(const std::string& text) = 0;
-  /// The gateway has closed its channel or broken the protocol, or one of the upstream proxy's
-  /// helpers has died. The run ends.
-  virtual void gateway_gone() = 0;
+  /// `who` has died or broken the protocol: the gateway, the inspector, or one of the upstream
+  /// proxy's helpers. The run ends.
+  virtual void process_gone(const std::string& who) = 0;
 };
 
 /// The supervisor's side of the network: the ways out, and the ways in.

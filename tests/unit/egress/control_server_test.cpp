@@ -47,7 +47,7 @@ class HostileGateway : public testing::Test, public Observer {
   }
   void note(const std::string& /*text*/) override {}
   void lost(const std::string& /*text*/) override {}
-  void gateway_gone() override { gone_ = true; }
+  void process_gone(const std::string& /*who*/) override { gone_ = true; }
 
   void send(const control::Message& message) {
     sys::send_packet(channel_.far.get(), control::encode(message));
