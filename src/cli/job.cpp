@@ -24,22 +24,33 @@ std::vector<Flag> with_job_flags(std::vector<Flag> flags) {
   return policy_flags(std::move(flags));
 }
 
-job::Settings settings_of(const Arguments& arguments) {
-  return {policy_sources(arguments), verbosity_of(arguments), arguments.has("--fail-on-denied"),
-          arguments.has("--annotations")};
+/// The files that the policy has been read from so far.
+using Inputs = std::shared_ptr<hostfs::HostFiles>;
+
+job::LoadSettings settings_of(const Arguments& arguments, Inputs& inputs) {
+  return [&]() -> job::Settings {
+    const config::Surroundings here = config::Surroundings::current();
+    inputs = here.files;
+    return {policy_sources(arguments, here), verbosity_of(arguments),
+            arguments.has("--fail-on-denied"), arguments.has("--annotations")};
+  };
 }
 
-job::ReportPaths reports_of(const Arguments& arguments) {
-  return {arguments.last("--report"), arguments.last("--junit"), arguments.last("--summary")};
+job::ReportPaths reports_of(const Arguments& arguments, const Inputs& inputs) {
+  return {arguments.last("--report"), arguments.last("--junit"), arguments.last("--summary"),
+          [&](const std::string& flag, const std::string& path) {
+            refuse_policy_as_output(arguments, inputs.get(), flag, path);
+          }};
 }
 
 int job_file(const Arguments& arguments) {
   if (arguments.operands.size() != 1) {
     throw policy::Invalid("cordon job takes one job file, as in: cordon job ci.json");
   }
+  Inputs inputs;
   return job::run_job_file(
       {arguments.operands.front(), arguments.all("--step"), arguments.has("--learn")},
-      [&] { return settings_of(arguments); }, reports_of(arguments));
+      settings_of(arguments, inputs), reports_of(arguments, inputs));
 }
 
 int github_step(const Arguments& arguments) {
@@ -47,21 +58,22 @@ int github_step(const Arguments& arguments) {
   if (words.empty()) {
     throw policy::Invalid("no script was given; write: shell: cordon github-step [OPTIONS] {0}");
   }
-  return job::run_github_step(
-      {.interpreter = {words.begin(), words.end() - 1},
-       .script = words.back(),
-       .declared_env = !arguments.has("--no-declared-env"),
-       .outputs = arguments.all("--output"),
-       .artifacts = arguments.has("--artifacts")},
-      [&] { return settings_of(arguments); }, reports_of(arguments));
+  Inputs inputs;
+  return job::run_github_step({.interpreter = {words.begin(), words.end() - 1},
+                               .script = words.back(),
+                               .declared_env = !arguments.has("--no-declared-env"),
+                               .outputs = arguments.all("--output"),
+                               .artifacts = arguments.has("--artifacts")},
+                              settings_of(arguments, inputs), reports_of(arguments, inputs));
 }
 
 int gitlab_driver(const Arguments& arguments) {
+  Inputs inputs;
   return job::run_gitlab_stage({.words = arguments.operands,
                                 .state = arguments.last("--state"),
                                 .transfer_allow = arguments.all("--transfer-allow"),
                                 .names_workspace = arguments.has("-C")},
-                               [&] { return settings_of(arguments); });
+                               settings_of(arguments, inputs));
 }
 
 }  // namespace

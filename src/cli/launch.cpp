@@ -101,7 +101,9 @@ class Launch {
           "no command to run; put one last, as in cordon run --allow example.com -- curl "
           "https://example.com");
     }
-    config::PolicySources sources = policy_sources(arguments_);
+    const config::Surroundings here = config::Surroundings::current();
+    inputs_ = here.files;
+    config::PolicySources sources = policy_sources(arguments_, here);
     if (hooks_.before_resolving) hooks_.before_resolving(sources);
     RunRequest request(sources.resolve(), arguments_.operands);
     files_ = request.files;
@@ -116,6 +118,7 @@ class Launch {
     open_report();
     if (report_) protect(*report_, "--report", request);
     if (const auto path = arguments_.last("--events")) {
+      refuse_policy_as_output(arguments_, inputs_.get(), "--events", *path);
       protect(events_.emplace(files_.get(), *path, "--events"), "--events", request);
       request.events_fd = events_->fd();
     }
@@ -134,8 +137,10 @@ class Launch {
 
   void open_report() {
     report_opened_ = true;
-    if (const auto path = arguments_.last("--report"))
-      report_.emplace(files_.get(), *path, "--report");
+    const auto path = arguments_.last("--report");
+    if (!path) return;
+    refuse_policy_as_output(arguments_, inputs_.get(), "--report", *path);
+    report_.emplace(files_.get(), *path, "--report");
   }
 
   /// Calls `write`. If that fails, so does the run.
@@ -161,7 +166,8 @@ class Launch {
 
   const Arguments& arguments_;
   const LaunchHooks& hooks_;
-  std::shared_ptr<hostfs::HostFiles> files_;  ///< Null until it knows the writable trees.
+  std::shared_ptr<hostfs::HostFiles> inputs_;
+  std::shared_ptr<hostfs::HostFiles> files_;  ///< The same, once it knows the writable trees.
   std::string repo_hint_;  ///< Said once: at the start on a terminal, or else after a failure.
   bool report_opened_ = false;
   std::optional<OutputFile> report_;

@@ -11,6 +11,14 @@ namespace cordon::cli {
 /// policy_flags(own), then --report, --events, --lifeline, --quiet and --verbose.
 std::vector<Flag> launch_flags(std::vector<Flag> own);
 
+/// As policy_sources(arguments). If that fails, `here` still knows the files that were read.
+config::PolicySources policy_sources(const Arguments& arguments, const config::Surroundings& here);
+
+/// Throws SetupError if `output`, the value of `flag`, is a file that the policy was read from or
+/// that the arguments name for it. `files` may be null.
+void refuse_policy_as_output(const Arguments& arguments, const hostfs::HostFiles* files,
+                             const std::string& flag, const std::string& output);
+
 /// What --quiet and --verbose say. Throws policy::Invalid.
 supervisor::Verbosity verbosity_of(const Arguments& arguments);
 

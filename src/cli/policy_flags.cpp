@@ -1,13 +1,15 @@
 #include <algorithm>
+#include <filesystem>
 #include <ranges>
 
-#include "command.hpp"
 #include "cordon/config/profile.hpp"
 #include "cordon/config/secrets.hpp"
 #include "cordon/config/srt_settings.hpp"
 #include "cordon/config/text_file.hpp"
 #include "cordon/config/variables.hpp"
 #include "cordon/policy/text.hpp"
+#include "cordon/sys/error.hpp"
+#include "launch.hpp"
 
 namespace cordon::cli {
 namespace {
@@ -93,9 +95,32 @@ std::vector<Flag> policy_flags(std::vector<Flag> own) {
   return own;
 }
 
+void refuse_policy_as_output(const Arguments& arguments, const hostfs::HostFiles* files,
+                             const std::string& flag, const std::string& output) {
+  std::vector<std::string> inputs = arguments.all("--seccomp");
+  for (const Flag& one : kFileFlags) {
+    std::ranges::copy(arguments.all(std::string(one.name)), std::back_inserter(inputs));
+  }
+  for (const std::string& value : arguments.all("--secret-file"))
+    inputs.push_back(value.substr(value.find('=') + 1));
+  if (files != nullptr) std::ranges::copy(files->policy_files(), std::back_inserter(inputs));
+  std::error_code ignored;
+  for (const std::string& input : inputs) {
+    if (!std::filesystem::is_regular_file(input, ignored) ||
+        !std::filesystem::equivalent(input, output, ignored)) {
+      continue;
+    }
+    throw sys::SetupError("open " + flag + ' ' + output, "the policy is read from it",
+                          "name another file");
+  }
+}
+
 config::PolicySources policy_sources(const Arguments& arguments) {
-  config::PolicySources sources{.surroundings = config::Surroundings::current()};
-  const config::Surroundings& here = sources.surroundings;
+  return policy_sources(arguments, config::Surroundings::current());
+}
+
+config::PolicySources policy_sources(const Arguments& arguments, const config::Surroundings& here) {
+  config::PolicySources sources{.surroundings = here};
   config::Layers& layers = sources.layers;
   for (const std::string& reference : profiles_in(arguments)) {
     std::ranges::move(config::load_profile(reference, here), std::back_inserter(layers));

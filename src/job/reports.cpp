@@ -16,6 +16,7 @@ Reports::Reports(const ReportPaths& paths, hostfs::HostFiles* files,
                        bool appended) {
     if (!path) return;
     try {
+      if (paths.check) paths.check(flag, *path);
       hostfs::OutputFile file(files, *path, flag);
       if (!file.path().empty() && written_through(file.fd())) {
         throw sys::SetupError("open " + file.path(), "two reports name it",

@@ -71,6 +71,19 @@ TEST_P(PlantedOutputs, NoReportReplacesAFileThatPolicyCameFrom) {
   }
 }
 
+TEST_P(PlantedOutputs, NorOneThatFailedToLoadOrWasNeverReached) {
+  const std::string broken = R"({"netwrok": {}})";
+  write_file("mine.json", broken);
+  write_file("outer.json", R"({"extends": ["./mine.json"]})");
+  for (const char* flags : {"--profile mine.json", "--profile outer.json",
+                            "--net bad --ceiling mine.json", "--secret-file K=mine.json"}) {
+    for (const std::string& command : {kWriters[0], kWriters[3], kWriters[4]}) {
+      EXPECT_CONTAINS(write(command, "./mine.json", flags).err, "the policy is read from it");
+      EXPECT_EQ(read_file("mine.json"), broken) << command << ' ' << flags;
+    }
+  }
+}
+
 TEST_P(PlantedOutputs, RedirectNoReportOfAFailedSetUp) {
   for (const std::string& command : kWriters) expect_no_harm(command, "--rw ../out --net bad");
   for (const std::string& command : {kWriters[0], kWriters[3]}) {

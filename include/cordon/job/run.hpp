@@ -26,6 +26,8 @@ struct ReportPaths {
   std::optional<std::string> json;
   std::optional<std::string> junit;
   std::optional<std::string> summary;  ///< By default $GITHUB_STEP_SUMMARY.
+  /// Throws SetupError for a path that must not be written, even after a failed set-up.
+  std::function<void(const std::string& flag, const std::string& path)> check;
 };
 
 struct JobOptions {
