@@ -97,6 +97,7 @@ bool covers_path(const Rule& rule, std::string_view target) {
 
 /// The longest start of the path that a rule can hold.
 std::string plain_start(std::string_view target) {
+  if (path_of(target) == "/") return std::string(kRootAlone);
   for (std::string_view path = path_of(target); path.size() > 1;) {
     if (path.size() <= 512 && is_plain_prefix(path)) return std::string(path);
     path = path.substr(0, path.rfind('/', std::min<std::size_t>(path.size() - 2, 511)) + 1);

@@ -90,6 +90,7 @@ std::string percent_decoded(std::string_view text) {
 }
 
 bool is_under(std::string_view path, std::string_view prefix) {
+  if (prefix == kRootAlone && path == "/") return true;
   if (path.size() < prefix.size()) return false;
   for (std::size_t i = 0; i < prefix.size(); ++i) {
     // The last digit of an escape may come in either case: %2f or %2F.

@@ -5,6 +5,9 @@
 
 namespace cordon::policy {
 
+/// As a rule's path, "/" covers the whole host. This covers "/" and nothing below it.
+inline constexpr std::string_view kRootAlone = "/?";
+
 /// With each %XX replaced by its byte, once.
 std::string percent_decoded(std::string_view text);
 

@@ -155,7 +155,7 @@ std::string Rule::text() const {
 std::string Rule::flag() const {
   std::string value = secret.empty() ? text() : secret + '@' + text();
   // No rule holds a quote.
-  if (value.find_first_of(" |*[#") != std::string::npos) value = "'" + value + "'";
+  if (value.find_first_of(" |*?[#") != std::string::npos) value = "'" + value + "'";
   return std::string(secret.empty() ? flag_of(kind) : "--secret") + ' ' + value;
 }
 

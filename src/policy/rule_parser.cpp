@@ -189,7 +189,7 @@ void narrow(const Parts& parts, Rule& rule) {
     throw Invalid("a path takes no #; for a branch, write git+https://HOST/REPO#BRANCH");
   }
   if (has(path, '*')) throw Invalid("a path is a prefix already; leave out the *");
-  if (!path.empty() && !is_plain_prefix(path)) {
+  if (!path.empty() && !is_plain_prefix(path) && (git || path != kRootAlone)) {
     throw Invalid(
         "a path holds only letters, digits, %XX and /-._~+=:@, with no query and no empty or dot "
         "segment; shorten it to such a prefix");
