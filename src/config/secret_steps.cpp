@@ -9,6 +9,7 @@
 #include "ceiling_rules.hpp"
 #include "cordon/config/paths.hpp"
 #include "cordon/policy/invalid.hpp"
+#include "cordon/policy/rule_list.hpp"
 #include "cordon/policy/text.hpp"
 #include "cordon/policy/variable_name.hpp"
 #include "resolve_steps.hpp"
@@ -65,6 +66,18 @@ void refuse_value_as_name(const Secret& secret, const Layer& request, const Surr
   throw Invalid(secret.origin +
                 ": NAME is no variable of yours, and looks like a key; write the variable's "
                 "name, without $");
+}
+
+/// In --secret-file KEY=$KEY, it puts the value in the path's place. A path may lead to no file
+/// yet, but one whose first step exists is no key.
+void refuse_value_as_file(const Secret& mention, const Layer& request, const Surroundings& here) {
+  if (mention.file.empty() || !mention.origin.starts_with('-')) return;
+  const std::string first = mention.file.substr(0, mention.file.find('/', 1));
+  struct stat status = {};
+  if (::lstat(absolute_path(first, request.start, here.home).c_str(), &status) == 0) return;
+  throw Invalid(mention.origin + ": there is no file at the PATH given for " + mention.name +
+                ", which isn't shown since it may be the key itself; name a file that holds the " +
+                "key, or export " + mention.name + " instead");
 }
 
 /// Makes the secret's file absolute, and hides it.
@@ -152,6 +165,7 @@ void bound_fields(Secret& asked, const Secret& granted, const CeilingCheck& chec
 }  // namespace
 
 void join_secrets(Layer& request, const Surroundings& here) {
+  for (const Secret& mention : request.secrets) refuse_value_as_file(mention, request, here);
   request.secrets = joined(request.secrets);
   for (Secret& secret : request.secrets) {
     refuse_value_as_name(secret, request, here);
@@ -243,6 +257,8 @@ void drop_pointless_rules(Layer& request) {
 
   std::vector<Rule> kept;
   for (const Rule& rule : request.rules) {
+    if (std::string doubt = policy::doubt_about_methods(rule); !doubt.empty())
+      request.notes.push_back(std::move(doubt));
     const bool limits = rule.narrows() && rule.secret.empty();
     const Rule* wider = limits ? wider_than(rule) : nullptr;
     // Whoever widens a shipped profile means to.

@@ -7,6 +7,7 @@
 #include "cordon/gateway/gateway.hpp"
 #include "cordon/io/socket.hpp"
 #include "cordon/policy/invalid.hpp"
+#include "cordon/policy/rule_list.hpp"
 #include "cordon/sys/error.hpp"
 #include "network_plan.hpp"
 
@@ -144,6 +145,8 @@ void LiveRules::check_grant(const Rule& rule, Outcome& outcome) const {
     refuse(rule, "it looks inside TLS, which a sandbox must be started for; start it again with " +
                      rule.flag() + ", or allow the whole host");
   }
+  if (std::string doubt = policy::doubt_about_methods(rule); !doubt.empty())
+    outcome.notes.push_back(std::move(doubt));
   if (now.mode == policy::NetworkMode::kPublic && rule.kind == RuleKind::kAllow) {
     outcome.notes.push_back(rule.text() + " has no effect: --net public allows every public host");
   } else if (rule.narrows()) {

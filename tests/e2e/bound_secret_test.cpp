@@ -90,7 +90,7 @@ TEST_P(BoundSecret, NoReportOrMessageRepeatsAValueInTheArguments) {
       {Args{"--secret", "UNSET@a.test"} + file + echo, {}, "$KEY"},
       {kBound + Args{"--", kValue}, kWithKey, "$KEY"},
       {kBound + Args{"-e", kValue} + echo, kWithKey, "$KEY"},
-      {kBound + Args{"--secret-file", "KEY=" + kValue} + echo, kWithKey, "$KEY"},
+      {kBound + Args{"--secret-file", "KEY=" + kValue} + echo, kWithKey, "..."},
       {Args{"--secret", "KEY@https://a.test/?key=" + kValue} + echo, kWithKey, "$KEY"},
       {kBound + broken, kWithKey, "$KEY"},
       {kBound + Args{"-e", "KEY=" + kValue} + broken, {}, "$KEY"},
@@ -291,6 +291,16 @@ TEST_F(NarrowRules, LearnWritesPathsOnlyWhenAsked) {
   EXPECT_EQ(cordon(Args{"run", "--profile", "p.json"} + work).status, 0);
   EXPECT_CONTAINS(sandboxed({"--profile", "p.json"}, "curl -sS -d x https://b.test/pkg/1").out,
                   "method not listed");
+}
+
+TEST_F(NarrowRules, ARequestToTheRootIsLearntAsThatAlone) {
+  must("cordon learn --paths --out p.json -- curl -sS -d x https://a.test/ https://a.test/v1");
+  EXPECT_EQ(nlohmann::json::parse(read_file("p.json"))["network"]["allow"],
+            nlohmann::json::array({"POST https://a.test/?", "POST https://a.test/v1"}));
+  const Result result = sandboxed({"--profile", "p.json", "--allow", "http://b.test/?"}, R"(
+      for at in https://a.test/?q https://a.test/admin http://b.test/ http://b.test/admin; do
+        curl -so /dev/null -w '%{http_code} ' -d x $at; done)");
+  EXPECT_EQ(result.out, "200 403 200 403 ") << result;
 }
 
 TEST_F(NarrowRules, GoReachesItsOwnBucketAlone) {

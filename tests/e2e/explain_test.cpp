@@ -63,6 +63,34 @@ TEST_F(Explain, ShowsTheMergedPolicyWithoutItsSecrets) {
   EXPECT_LACKS(text.out + data.out, "hunter2");
 }
 
+TEST_F(Explain, DoesNotRepeatAKeyThatStandsInAPathsPlace) {
+  const auto with_file = [&](const Args& command, const std::string& file) {
+    return cordon(Args{command.front(), "--secret", "K@a.test", "--secret-file", "K=" + file} +
+                  Args(command.begin() + 1, command.end()));
+  };
+  for (const char* key : {"ghp_hunter2", "ab/hunter2==", "/ab+hunter2/c"}) {
+    for (const Args& command : {Args{"explain"}, Args{"explain", "--json"}, Args{"run", "true"}}) {
+      const Result result = with_file(command, key);
+      EXPECT_EQ(result.status, 125) << result;
+      EXPECT_LACKS(result.out + result.err, "hunter2");
+      EXPECT_CONTAINS(result.err, "no file at the PATH given for K");
+    }
+  }
+  write_file("key", "");
+  for (const std::string file : {"key", "./later", "~/later", "/run/secrets/later"})
+    EXPECT_CONTAINS(with_file({"explain"}, file).out, file.substr(file.rfind('/') + 1));
+}
+
+TEST_F(Explain, DoubtsAMistypedMethod) {
+  const std::string doubt = "GTE in --allow 'GTE|POST https://a.test/' is no usual method";
+  const Result result = cordon({"explain", "--allow", "GTE|POST https://a.test/", "a.test"});
+  EXPECT_EQ(result.status, 0) << result;
+  EXPECT_CONTAINS(result.err, doubt);
+  EXPECT_EQ(cordon({"explain", "--allow", "get|PROPFIND https://a.test/", "a.test"}).err, "");
+  EXPECT_EQ(must("cordon start work --allow 'GET https://a.test/' 2>&1"), "");
+  EXPECT_CONTAINS(cordon({"allow", "work", "GTE|POST https://a.test/"}).err, doubt);
+}
+
 TEST_F(Explain, AMistakeIsNotAVerdict) {
   for (const Args& words :
        {Args{"a.test:0"}, Args{"0x7f.1:80"}, Args{"--resolves-to", "b.test", "a.test"},
