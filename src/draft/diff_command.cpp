@@ -187,7 +187,7 @@ int diff(const Request& request, bool stat) {
   }
   if (!output) {
     print_json(request, draft.get(), {{"changes", changes_of(items)}}, running);
-    return 0;
+    return status_of(request, draft.get());
   }
 
   Remarks remarks;
@@ -204,7 +204,7 @@ int diff(const Request& request, bool stat) {
                           "mend PAGER, or set it to cat");
   }
   for (const std::string& line : remarks.lines) sys::say(line);
-  return remarks.is_complete ? 0 : kExitIncomplete;
+  return remarks.is_complete ? status_of(request, draft.get()) : kExitIncomplete;
 }
 
 }  // namespace cordon::draft

@@ -20,6 +20,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr int kJsonVersion = 1;
+constexpr int kExitFailure = 125;
 
 /// ASCII only, so that nothing in it can steer a terminal; bytes that aren't UTF-8 become U+FFFD.
 void print_json(const Json& json) {
@@ -28,6 +29,14 @@ void print_json(const Json& json) {
 
 state::Directory drafts_of(const Request& request) {
   return open_drafts(request.here.environment, *request.here.files, false);
+}
+
+/// A draft that is missing may be one whose removal was cut short.
+std::unique_ptr<Draft> find_requested(const Request& request) {
+  const state::Directory drafts = drafts_of(request);
+  std::unique_ptr<Draft> draft = Draft::find(drafts, request.directory, request.name);
+  if (!draft && drafts) finish_removals(drafts);
+  return draft;
 }
 
 /// One row of `cordon drafts`.
@@ -71,7 +80,7 @@ void print(std::string_view text) {
 }
 
 std::unique_ptr<Draft> open_requested(const Request& request) {
-  std::unique_ptr<Draft> draft = Draft::find(drafts_of(request), request.directory, request.name);
+  std::unique_ptr<Draft> draft = find_requested(request);
   if (!draft) return nullptr;
   draft->open_parts();
   for (const std::string& path : request.paths) {
@@ -103,6 +112,12 @@ std::string why_nothing(const Request& request, const Draft* draft) {
     return line + "; `cordon drafts` lists the others, for --draft NAME and -C DIR";
   }
   return draft != nullptr ? line : line + "; `cordon run --workspace review` starts one";
+}
+
+int status_of(const Request& request, const Draft* draft) {
+  if (draft != nullptr || request.name == kDefaultName) return 0;
+  if (request.json) sys::say(why_nothing(request, draft));
+  return kExitFailure;
 }
 
 std::string suggested(const Request& request, const std::string& command,
@@ -173,8 +188,7 @@ int list_drafts(const Request& request) {
 }
 
 int remove_draft(const Request& request) {
-  const std::unique_ptr<Draft> draft =
-      Draft::find(drafts_of(request), request.directory, request.name);
+  const std::unique_ptr<Draft> draft = find_requested(request);
   if (!draft) {
     throw policy::Invalid(request.directory + " has no draft " + request.name +
                           "; `cordon drafts` lists them, and -C DIR names a workspace");

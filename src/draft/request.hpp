@@ -20,6 +20,9 @@ std::unique_ptr<Draft> open_requested(const Request& request);
 /// Why there is nothing to do, and which of the workspace's other drafts has something.
 std::string why_nothing(const Request& request, const Draft* draft);
 
+/// The exit status of a command that did all it could. A draft that was named must exist.
+int status_of(const Request& request, const Draft* draft);
+
 /// "`cordon COMMAND OPERANDS`", with the flags that make it mean the same draft.
 std::string suggested(const Request& request, const std::string& command,
                       const std::string& operands = "");

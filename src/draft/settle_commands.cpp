@@ -214,7 +214,7 @@ int apply(const Request& request, ApplyOptions options) {
   if (request.json)
     print_json(request, draft.get(),
                {{"applied", applied}, {"held", left}, {"conflicts", conflicting}});
-  return is_done ? 0 : kExitConflict;
+  return is_done ? status_of(request, draft.get()) : kExitConflict;
 }
 
 int discard(const Request& request) {
@@ -241,7 +241,7 @@ int discard(const Request& request) {
     sys::say(unwanted.empty() ? why_nothing(request, draft.get())
                               : "discarded " + counted(dropped.size(), "change"));
   }
-  return 0;
+  return status_of(request, draft.get());
 }
 
 }  // namespace cordon::draft

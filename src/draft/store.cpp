@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sha1.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -36,9 +37,7 @@ bool is_gone(const std::string& path) {
 
 /// A copy without changes only saves the next launch some time, and this one won't come soon.
 void remove_idle(const state::Directory& drafts) {
-  for (const std::string& name : names_in(drafts.child(".", false).fd.get(), drafts.path)) {
-    if (name.starts_with(kRemovedPrefix)) state::remove_tree(name, drafts.fd.get());
-  }
+  finish_removals(drafts);
   for (const std::unique_ptr<Draft>& draft : Draft::all(drafts)) {
     struct stat status = {};
     if (::fstat(draft->directory().fd.get(), &status) != 0) continue;
@@ -57,6 +56,15 @@ void remove_idle(const state::Directory& drafts) {
 state::Directory open_drafts(const policy::Environment& caller, const hostfs::HostFiles& files,
                              bool create) {
   return state::open_state_directory(caller, files, create).child("drafts", create);
+}
+
+void finish_removals(const state::Directory& drafts) {
+  for (const std::string& name : names_in(drafts.child(".", false).fd.get(), drafts.path)) {
+    if (!name.starts_with(kRemovedPrefix)) continue;
+    // Whoever is removing one holds this lock.
+    const sys::Fd removed = sys::open_at(drafts.fd.get(), name, O_RDONLY | O_DIRECTORY);
+    if (::flock(removed.get(), LOCK_EX | LOCK_NB) == 0) state::remove_tree(name, drafts.fd.get());
+  }
 }
 
 Draft::Draft(const state::Directory& drafts, std::string key, state::Directory directory)
@@ -210,6 +218,7 @@ void Draft::remove_staged() const {
 // Under another name first: with some of its files gone, it would seem to delete them. On a disk
 // too full for that, a draft without manifests has no changes either.
 void Draft::remove() {
+  ::flock(directory_.fd.get(), LOCK_EX | LOCK_NB);
   std::string removed = std::string(kRemovedPrefix) + std::to_string(::arc4random());
   if (::renameat(drafts_.get(), key_.c_str(), drafts_.get(), removed.c_str()) != 0) {
     removed = key_;

@@ -66,4 +66,7 @@ class Draft {
 state::Directory open_drafts(const policy::Environment& caller, const hostfs::HostFiles& files,
                              bool create);
 
+/// Removes what is left of drafts whose removal was cut short.
+void finish_removals(const state::Directory& drafts);
+
 }  // namespace cordon::draft

@@ -106,12 +106,21 @@ TEST_P(Drafts, NamedDraftsAreApartAndNoSandboxSeesAnothers) {
     EXPECT_EQ(sandboxed(flags, search).out, "") << flags.back();
   }
 
+  for (const char* command : {"diff", "apply", "discard"}) {
+    for (const Args& flags : {Args{}, Args{"--json"}}) {
+      const Result mistyped = cordon(Args{command, "--draft", "oen"} + flags);
+      EXPECT_EQ(mistyped.status, 125) << command;
+      EXPECT_CONTAINS(mistyped.err, "has no draft oen; `cordon drafts` lists the others");
+    }
+  }
   applied({"--draft", "one"});
   EXPECT_EQ(drafted("ls", {"--draft", "two"}).out, "a\nb\n");
   const std::string list = must("cordon drafts");
   EXPECT_LACKS(list, "\none ") << "a named draft goes once it is empty";
   EXPECT_CONTAINS(list, "\ntwo             1             1 MiB       " + workspace());
   must("cordon drafts rm two");
+  make_dir(home() + "/.local/state/cordon/drafts/.removed-1/files");
+  EXPECT_EQ(cordon({"drafts", "rm", "two"}).status, 125) << "and finishes an earlier removal";
   EXPECT_EQ(list_dir(home() + "/.local/state/cordon/drafts"), Args{});
   EXPECT_CONTAINS(sandboxed({"--draft", "../x"}, "true").err, "is not valid");
   EXPECT_CONTAINS(cordon({"diff", "--draft", "../x"}).err, "is not valid");

@@ -403,6 +403,15 @@ test('changes wait in a draft', async (t) => {
   await assert.rejects((await started(t)).diff(), /no draft/);
 });
 
+test('a named draft that was applied has no more changes', async (t) => {
+  const box = await started(t, { cwd: directoryWith(), draft: 'fix' });
+  await box.writeFile('new', '', { timeout: 0 });
+  assert.equal((await box.apply()).applied.length, 1);
+  const { changes, patch, complete } = await box.diff();
+  assert.deepEqual([changes, patch, complete], [[], '', true]);
+  assert.deepEqual([(await box.apply()).applied, await box.discard()], [[], []]);
+});
+
 test('a mistake in the options is named', async (t) => {
   const cases = [
     [{ deniedHost: ['a.test'] }, /unknown option 'deniedHost'/],

@@ -8,6 +8,7 @@ import type { Applied, Change, Diff, DraftOptions } from './types.js';
 
 /** With an answer all the same: the patch is incomplete, or there are conflicts. */
 const EXIT_IN_PART = 1;
+const NO_PATCH = { stdout: Buffer.alloc(0), status: 0 };
 
 export class Draft {
   private readonly flags: string[];
@@ -28,19 +29,16 @@ export class Draft {
   }
 
   async diff(options: DraftOptions): Promise<Diff> {
-    const [list, patch] = await Promise.all([
-      this.run(['diff', '--json'], options),
-      this.run(['diff'], options),
-    ]);
+    const list = await this.run(['diff', '--json'], options);
     const { changes } = JSON.parse(list.stdout.toString()) as Diff;
-    const { stdout, status } = patch;
+    const { stdout, status } = changes.length > 0 ? await this.run(['diff'], options) : NO_PATCH;
     return { changes, patch: stdout.toString(), patchBytes: stdout, complete: status === 0 };
   }
 
   async apply(options: DraftOptions & { protected?: boolean }): Promise<Applied> {
     const command = ['apply', '--json', ...(options.protected ? ['--protected'] : [])];
     const output = await this.run(command, options);
-    if (output.status !== 0) throw failure('conflict', output);
+    if (output.status === EXIT_IN_PART) throw failure('conflict', output);
     const { applied, held } = JSON.parse(output.stdout.toString()) as Applied;
     return { applied, held };
   }
@@ -53,6 +51,8 @@ export class Draft {
   private async run(command: string[], { paths = [], signal }: DraftOptions): Promise<Output> {
     const output = await runCordon([...command, ...this.flags, '--', ...paths], { signal });
     if (output.status === 0 || output.status === EXIT_IN_PART) return output;
+    // A named draft goes with its last change. cordon then fails, but still answers.
+    if (command.includes('--json') && output.stdout.length > 0) return output;
     throw failure('failed', output);
   }
 }

@@ -159,18 +159,18 @@ class Client:
     async def diff(self, paths: Paths = None) -> Diff:
         """The changes that wait in the draft of workspace="review". It works after stop too."""
         draft = self._draft(paths)
-        listing = await self._cordon("diff", "--json", *draft)
+        changes = _changes(await self._cordon("diff", "--json", *draft), "changes")
+        if not changes:
+            return Diff(changes, "", b"", True)
         status, patch, _ = await self._cordon("diff", *draft)
-        return Diff(
-            _changes(listing, "changes"), patch.decode(errors="replace"), patch, status == 0
-        )
+        return Diff(changes, patch.decode(errors="replace"), patch, status == 0)
 
     async def apply(self, paths: Paths = None, *, protected: bool = False) -> Applied:
         """Stops the sandbox, and writes the draft's changes to the host."""
         draft = ["--protected"] * checks.flag("protected", protected) + self._draft(paths)
         await self.stop()
         answer = await self._cordon("apply", "--json", *draft)
-        if answer.status != 0:
+        if answer.status == _EXIT_IN_PART:
             raise ConflictError(answer.reason)
         return Applied(_changes(answer, "applied"), _changes(answer, "held"))
 
@@ -284,5 +284,8 @@ class Client:
     async def _cordon(self, *arguments: str) -> Finished:
         finished = await run_cordon(self.address.waiter, arguments)
         if finished.status in (0, _EXIT_IN_PART):
+            return finished
+        # A named draft goes with its last change. cordon then fails, but still answers.
+        if arguments[1] == "--json" and finished.stdout:
             return finished
         raise SandboxError(finished.reason)
