@@ -121,7 +121,7 @@ class WithAsyncio(unittest.IsolatedAsyncioTestCase):
         result = await box.exec(f"setsid sleep {child} & sleep {child}", timeout=0.3)
         assert (result.timed_out, result.exit_code) == (True, 124)
         await until(lambda: count_processes(child) == 0 and count_processes(server) == 1)
-        assert (await box.exec("echo usable")).stdout == "usable\n"
+        assert (await box.exec("sleep 0.05; echo usable", timeout=0)).stdout == "usable\n"
 
     async def test_a_cancelled_call_ends_its_command(self):
         box, time = await self.started(), marker()
@@ -373,6 +373,14 @@ class WithAsyncio(unittest.IsolatedAsyncioTestCase):
         assert (paths(outcome.applied), paths(outcome.held)) == (["old"], [".envrc"])
         assert [(cwd / name).read_text() for name in names] == ["new\n", "the host\n", "old\n"]
         await self.fails(cordon.SandboxError, (await self.started()).diff(), "no draft")
+
+    async def test_a_named_draft_that_was_applied_has_no_more_changes(self):
+        box = await self.started(cwd=directory_with({}), draft="fix")
+        await box.write_file("new", "")
+        assert paths((await box.apply()).applied) == ["new"]
+        diff = await box.diff()
+        assert (diff.changes, diff.patch, diff.complete) == ([], "", True)
+        assert (await box.apply()).applied == [] and await box.discard() == []
 
     async def test_a_mistake_in_the_options_is_named(self):
         for options, kind, pattern in [

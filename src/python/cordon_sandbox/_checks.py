@@ -27,10 +27,10 @@ def size(name: str, value: int) -> int:
 
 
 def milliseconds(seconds: float | None, name: str = "timeout") -> int | None:
-    if seconds is None or amount(name, seconds) == math.inf:
+    """As everywhere in cordon, 0 means no limit."""
+    if seconds is None or amount(name, seconds) in (0, math.inf):
         return None
-    # As for subprocess, 0 is a time that has run out. To cordon it would mean no limit.
-    return max(1, math.ceil(seconds * 1000))
+    return math.ceil(seconds * 1000)
 
 
 def permissions(mode: int | None, largest: int) -> int | None:
