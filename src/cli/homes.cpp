@@ -6,6 +6,7 @@
 #include "command.hpp"
 #include "cordon/policy/invalid.hpp"
 #include "cordon/state/home.hpp"
+#include "cordon/supervisor/report.hpp"
 #include "cordon/sys/error.hpp"
 #include "cordon/sys/message.hpp"
 
@@ -68,6 +69,19 @@ void print_json(const Homes& homes) {
   print(all.dump(2, ' ', true, Json::error_handler_t::replace) + '\n');
 }
 
+int remove_each(std::span<const std::string> names, const config::Surroundings& here) {
+  int status = 0;
+  for (const std::string& name : names) {
+    try {
+      state::remove_home(name, here.environment, *here.files);
+    } catch (const sys::SetupError& error) {
+      sys::say(error.what());
+      status = supervisor::kExitFailure;
+    }
+  }
+  return status;
+}
+
 int homes(const Arguments& arguments) {
   const auto here = config::Surroundings::current();
   const std::vector<std::string>& words = arguments.operands;
@@ -78,8 +92,7 @@ int homes(const Arguments& arguments) {
     (arguments.has("--json") ? print_json
                              : print_table)(state::list_homes(here.environment, *here.files, true));
   } else if (words.front() == "rm" && words.size() > 1 && arguments.values.empty()) {
-    for (std::size_t i = 1; i < words.size(); ++i)
-      state::remove_home(words[i], here.environment, *here.files);
+    return remove_each(std::span(words).subspan(1), here);
   } else {
     throw policy::Invalid("write `cordon homes` to list the homes, or `cordon homes rm NAME`");
   }

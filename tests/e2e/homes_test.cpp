@@ -73,6 +73,8 @@ TEST_P(Homes, LastAndAreListedAndRemoved) {
     expect_refusal(cordon({"homes", "rm", name}), "there is none of that name");
   for (const char* name : {"../b", ".x", "a b", "b@app-1", "b*", ""})
     expect_refusal(sandboxed({"--home", name}, "true"), "--home");
+  expect_refusal(cordon({"homes", "rm", "a", "b"}), "there is none of that name");
+  EXPECT_EQ(list_dir(state() + "/homes"), Args{});
 }
 
 TEST_P(Homes, AreSharedAtOnceAndNotRemovedWhileInUse) {
