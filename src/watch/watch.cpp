@@ -9,6 +9,7 @@
 
 #include "cordon/config/paths.hpp"
 #include "cordon/learn/save_rules.hpp"
+#include "cordon/sys/error.hpp"
 #include "cordon/sys/message.hpp"
 #include "cursor.hpp"
 #include "feed.hpp"
@@ -191,6 +192,10 @@ class Console {
 
 void watch(const std::optional<std::string>& name, bool as_json) {
   if (name) control::Client::connect(*name);
+  if (control::seems_sandboxed() && control::list_names().empty()) {
+    throw sys::SetupError("watch your sandboxes", "none can be seen from inside a sandbox",
+                          "run this command in a terminal outside");
+  }
   const std::unique_ptr<Screen> screen = as_json ? nullptr : Screen::open();
   screen ? Console(*screen, name).run() : print_feed(name, as_json);
 }

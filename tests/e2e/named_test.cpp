@@ -100,6 +100,7 @@ TEST_F(Names, AMistakeGetsItsRemedy) {
       {{"exec", "work", "--rw", "/srv", "true"}, "give it to `cordon start`"},
       {{"start", "--name", "other"}, "cordon start NAME"},
       {{"exec", "work", cordon_path(), "allow", "work", "a.test"}, "in a terminal outside"},
+      {{"exec", "work", cordon_path(), "watch"}, "in a terminal outside"},
   };
   for (const auto& [args, remedy] : cases) {
     const Result result = cordon(args);
