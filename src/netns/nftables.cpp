@@ -164,7 +164,11 @@ std::string Table::add_set(std::span<const Interval> intervals) {
   return name;
 }
 
-void Table::delete_other(const std::string& table) { add(message(NFT_MSG_DELTABLE, table)); }
+void Table::delete_other(const std::string& table) {
+  // Deleting one that doesn't exist is an error, and making one that does is none.
+  add(message(NFT_MSG_NEWTABLE, table));
+  add(message(NFT_MSG_DELTABLE, table));
+}
 
 sys::Fd Table::finish() {
   commit();

@@ -153,7 +153,8 @@ sys::Fd steer_anew(std::span<const policy::Steering> lines, bool has_ipv6, std::
   table.commit();
   table.add_prerouting_chain(kEntry);
   table.add_rule(kEntry, [](nft::Rule& rule) { rule.go_to(kScreen); });
-  table.delete_other(table_name(replaced));
+  // A helper that was killed may have left its table, and may have deleted the one before it.
+  for (std::uint32_t old = replaced; old < number; ++old) table.delete_other(table_name(old));
   return table.finish();
 }
 

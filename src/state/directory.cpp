@@ -152,11 +152,14 @@ std::string keep_first(const Directory& directory, const std::string& name,
   const auto open_it = [&] { return sys::open_at(base, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK); };
   sys::Fd file = open_it();
   if (!file && errno == ENOENT) {
+    // A file without a name can't be left behind by a kill, but not every file system has them.
     const std::string draft = "." + name + std::to_string(::arc4random());
-    const sys::Fd fresh = sys::open_at(base, draft, O_WRONLY | O_CREAT | O_EXCL, 0, 0600);
-    const bool kept =
-        fresh && sys::write_all(fresh.get(), text) && ::fsync(fresh.get()) == 0 &&
-        (::linkat(base, draft.c_str(), base, name.c_str(), 0) == 0 || errno == EEXIST);
+    sys::Fd fresh = sys::open_at(base, ".", O_WRONLY | O_TMPFILE, 0, 0600);
+    const std::string from = fresh ? "/proc/self/fd/" + std::to_string(fresh.get()) : draft;
+    if (!fresh) fresh = sys::open_at(base, draft, O_WRONLY | O_CREAT | O_EXCL, 0, 0600);
+    const bool kept = fresh && sys::write_all(fresh.get(), text) && ::fsync(fresh.get()) == 0 &&
+                      (::linkat(base, from.c_str(), base, name.c_str(), AT_SYMLINK_FOLLOW) == 0 ||
+                       errno == EEXIST);
     const int error = errno;
     ::unlinkat(base, draft.c_str(), 0);
     if (!kept) sys::fail(step, error);

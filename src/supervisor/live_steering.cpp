@@ -121,7 +121,7 @@ io::Task<std::vector<egress::GatewaySocket>> LiveSteering::follow(policy::Judge 
     co_return sockets;
   }
 
-  ++tables_made_;
+  if (!missing.lines.empty()) ++tables_made_;
   sys::ChannelPair channel = sys::make_channel();
   const Forked child;
   if (child.pid == 0) {

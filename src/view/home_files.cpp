@@ -134,7 +134,10 @@ std::optional<std::string> HomeFiles::read(const std::string& path) const {
 
 void HomeFiles::write(const std::string& path, const std::string& text, bool keep_old) {
   const sys::Fd parent = make_directory(directory_of(path));
-  const std::string draft = ".cordon-" + std::to_string(::arc4random());
+  // One launch writes at a time, so the next can take over what a killed one has left.
+  const std::string draft = ".cordon-new";
+  ::unlinkat(parent.get(), draft.c_str(), 0);
+  make_way(parent.get(), path.substr(0, path.rfind('/') + 1) + draft);
   const sys::Fd file = open_beneath(parent.get(), draft, O_WRONLY | O_CREAT | O_EXCL, S_IRUSR);
   try {
     if (!file || !sys::write_all(file.get(), text)) fail(path);
