@@ -59,7 +59,11 @@ std::string table_of(const std::vector<Outcome>& outcomes) {
   for (const auto& [row, figures] : outcomes) {
     table += "| " + row.title + ", " + row.unit + " | " + with_spread(figures[0]) + " | " +
              with_spread(figures[1]) + " | **" +
-             three_digits(figures[0].median() / figures[1].median()) + "** |";
+             three_digits(figures[0].median() / figures[1].median()) + "**";
+    // A ratio alone says little where the baseline is this short.
+    const double added = figures[0].median() - figures[1].median();
+    if (row.unit == "µs" && added > 0) table += " (+" + three_digits(added) + " µs)";
+    table += " |";
     for (std::size_t i = 2; i < figures.size(); ++i) {
       table += (i == 2 ? " " : "; ") + with_spread(figures[i]);
     }

@@ -75,6 +75,23 @@ Args tinyproxy(Stage& stage) {
   return {"env", "http_proxy=http://127.0.0.1:8888"};
 }
 
+/// Serves `size` bytes on the far side. The lab's own server is slower, which flatters a relay.
+void start_nginx(Stage& stage, int port, long size) {
+  const std::string prefix = stage.world.make_dir(stage.world.scratch() + "/nginx");
+  std::string config = "daemon off; master_process off; pid pid; events {} http { access_log off; ";
+  for (const char* kind : {"client_body", "proxy", "fastcgi", "uwsgi", "scgi"}) {
+    config += std::string(kind) + "_temp_path .; ";
+  }
+  config += "server { listen " + std::to_string(port) + "; return 200 " + std::string(size, 'x');
+  stage.servers.push_back(
+      stage.world.spawn({kPeerTools + "/nginx/sbin/nginx", "-p", prefix, "-e", "stderr", "-c",
+                         stage.world.write_file(prefix + "/nginx.conf", config + "; } }")},
+                        {.side = Side::kFar}));
+  if (!stage.world.wait_for_listener(port, Side::kFar)) {
+    throw std::runtime_error("nginx didn't start: " + stage.servers.back().err());
+  }
+}
+
 double seconds_of(World& world, const Args& command, const std::string& cwd = {}) {
   return std::stod(output_of(world, Args{"probe-stopwatch"} + command, cwd));
 }
@@ -86,9 +103,10 @@ Workload launch(World& world, const std::string& cwd = {}) {
 }
 
 // The time that curl itself reports, which leaves the launch out.
-double seconds_to_fetch(World& world, const Args& launcher, long size, int times) {
+double seconds_to_fetch(World& world, const Args& launcher, const std::string& host, long size,
+                        int times) {
   const std::string url =
-      "http://a.test/bytes/" + std::to_string(size) + "?[1-" + std::to_string(times) + "]";
+      "http://" + host + "/bytes/" + std::to_string(size) + "?[1-" + std::to_string(times) + "]";
   std::istringstream figures(
       output_of(world, launcher + Args{"curl", "-fsS", "-H", "Connection:close", "-o", "/dev/null",
                                        "-w", "%{size_download} %{time_total} ", url}));
@@ -107,8 +125,8 @@ Contender with(const std::string& name, const Workload& work, const Args& launch
   return {name, [=] { return work(launcher); }, every};
 }
 
-Contenders against_proxies(Stage& stage, const Workload& work) {
-  return {with("cordon", work, allowing("a.test")), with("direct", work, kDirect),
+Contenders against_proxies(Stage& stage, const std::string& host, const Workload& work) {
+  return {with("cordon", work, allowing(host)), with("direct", work, kDirect),
           with("tinyproxy", work, tinyproxy(stage), 3), with("srt", work, srt(stage.world), 3)};
 }
 
@@ -132,14 +150,18 @@ Contenders launch_listed(Stage& stage) {
 
 Contenders download(Stage& stage) {
   const long size = stage.brief ? 32L << 20 : 2L << 30;
-  return against_proxies(stage, [&stage, size](const Args& launcher) {
-    return static_cast<double>(size) / 1e9 / seconds_to_fetch(stage.world, launcher, size, 1);
+  return against_proxies(stage, "a.test", [&stage, size](const Args& launcher) {
+    return static_cast<double>(size) / 1e9 /
+           seconds_to_fetch(stage.world, launcher, "a.test", size, 1);
   });
 }
 
 Contenders fresh_connections(Stage& stage) {
-  return against_proxies(stage, [&stage](const Args& launcher) {
-    return seconds_to_fetch(stage.world, launcher, 100, stage.brief ? 50 : 1000);
+  constexpr long kSize = 100;
+  start_nginx(stage, 8000, kSize);
+  return against_proxies(stage, "a.test:8000", [&stage](const Args& launcher) {
+    const int times = stage.brief ? 50 : 1000;
+    return 1e6 / times * seconds_to_fetch(stage.world, launcher, "a.test:8000", kSize, times);
   });
 }
 
@@ -279,7 +301,7 @@ std::vector<Row> rows() {
       {"launch-allow", "Launch, one allowed host", "ms", 400, launch_online},
       {"launch-exec", "Launch, one allowed program", "ms", 100, launch_listed},
       {"download", "One 2 GiB download", "GB/s", 9, download},
-      {"connections", "1,000 fresh connections in a row", "s", 15, fresh_connections},
+      {"connections", "Each of 1,000 fresh connections in a row", "µs", 31, fresh_connections},
       {"memory", "Memory of an idle sandbox", "MiB", 3, idle_memory},
       {"exec", "One more command in a named sandbox", "ms", 400, further_command},
       {"memory-named", "Memory of an idle named sandbox", "MiB", 3, idle_named_memory},
