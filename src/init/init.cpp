@@ -12,6 +12,7 @@
 #include "cordon/confine/remedy.hpp"
 #include "cordon/confine/seccomp.hpp"
 #include "cordon/confine/status.hpp"
+#include "cordon/netns/network_namespace.hpp"
 #include "cordon/sys/error.hpp"
 #include "cordon/sys/file.hpp"
 #include "cordon/sys/process.hpp"
@@ -39,6 +40,7 @@ class Init {
   int run() {
     static constexpr confine::Step<Init> kSetup[] = {
         {"close inherited descriptors", &Init::close_other_fds},
+        {"start making the network", &Init::start_network},
         {"name the host", &Init::name_host},
         {"open the host's trees", &Init::open_host_trees},
         {"take the mapped ids", &Init::take_ids},
@@ -84,10 +86,16 @@ class Init {
 
   void name_host() { view::name_host(); }
 
+  void start_network() {
+    if (launch_.policy.network.mode == policy::NetworkMode::kNone) own_network_.emplace();
+  }
+
   void join_network() {
     if (launch_.policy.network.mode == policy::NetworkMode::kHost) return;
-    const confine::ReceivedStatus given = confine::await_status(launch_.gateway, Kind::kNetwork, 1);
-    sys::check(::setns(given.fds.front().get(), CLONE_NEWNET), "enter the network namespace");
+    const sys::Fd network =
+        own_network_ ? own_network_->take()
+                     : std::move(confine::await_status(launch_.gateway, Kind::kNetwork, 1).fds[0]);
+    sys::check(::setns(network.get(), CLONE_NEWNET), "enter the network namespace");
   }
 
   void open_host_trees() {
@@ -235,6 +243,7 @@ class Init {
 
   const InitLaunch& launch_;
   std::vector<std::string> sockets_ = launch_.view.sockets;
+  std::optional<netns::NetworkInTheMaking> own_network_;  ///< Where no gateway supplies one.
   std::optional<view::RootBuilder> root_;
   std::optional<view::TrustFiles> trust_;
   PrivateTerminal terminal_;

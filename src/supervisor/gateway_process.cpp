@@ -41,7 +41,11 @@ class NetworkBuilder {
     sys::close_all_except({launch_.init, launch_.status, launch_.control, launch_.offer});
   }
 
-  void supply_sandbox() { kept_.sandbox_network = netns::supply_network_namespace(launch_.init); }
+  void supply_sandbox() {
+    kept_.sandbox_network = netns::enter_new_network();
+    confine::send_status(launch_.init, {.kind = Status::Kind::kNetwork},
+                         std::array{kept_.sandbox_network.get()});
+  }
 
   void enter_own_network() {
     if (::unshare(CLONE_NEWNET) == 0) return;

@@ -8,7 +8,6 @@
 #include "cordon/confine/remedy.hpp"
 #include "cordon/confine/seccomp.hpp"
 #include "cordon/confine/status.hpp"
-#include "cordon/netns/network_namespace.hpp"
 #include "cordon/supervisor/gateway_process.hpp"
 #include "cordon/supervisor/named.hpp"
 #include "cordon/sys/file.hpp"
@@ -93,13 +92,11 @@ class Launcher {
   /// The network takes as long to make as the files take to plan and mount, so its process goes
   /// first, and is the one to create the user namespace.
   void start_gateway() {
-    if (policy_.network.mode == policy::NetworkMode::kHost) return;
+    if (!policy_.network.has_gateway()) return;
     const sys::Fd status = connect(box_.gateway_status);
     const sys::Fd init = connect(init_to_gateway_);
-    const sys::Fd control =
-        policy_.network.has_gateway() ? connect(box_.gateway_control) : sys::Fd();
-    const sys::Fd offer =
-        control && request_.named != nullptr ? connect(box_.network_offer) : sys::Fd();
+    const sys::Fd control = connect(box_.gateway_control);
+    const sys::Fd offer = request_.named != nullptr ? connect(box_.network_offer) : sys::Fd();
     const GatewayLaunch launch{.judge = *box_.judge,
                                .init = init.get(),
                                .status = status.get(),
@@ -107,10 +104,7 @@ class Launcher {
                                .offer = offer.get(),
                                .timed = timed_,
                                .synthetic_range_is_given = request_.synthetic_range_is_given};
-    const auto body = [&] {
-      if (!control) return netns::run_network_helper(init.get(), status.get(), timed_);
-      return run_gateway(launch);
-    };
+    const auto body = [&] { return run_gateway(launch); };
     making_namespaces([&] { box_.gateway.emplace(sys::Child::start(body, CLONE_NEWUSER)); });
     sys::nudge_to_another_cpu(box_.gateway->pid());
   }
@@ -276,11 +270,6 @@ class Launcher {
 
   void settle_limits() {
     box_.limiter->adopt(box_.init->pid(), policy_.network.has_gateway());
-    // Until it is reaped, the helper counts toward the rlimit on processes.
-    if (box_.gateway && !policy_.network.has_gateway()) {
-      confine::send_status(box_.gateway_status.get(), {.kind = Kind::kMapped});
-      box_.gateway->wait();
-    }
     const bool has_cgroup = box_.limiter->settle();
     // Said before the command can write anything.
     for (const auto& lines : {policy_.notes, box_.view.notes}) {

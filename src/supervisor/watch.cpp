@@ -308,10 +308,7 @@ class Watcher final : public egress::Observer {
                             .has_terminal = box_.terminal.has_value(),
                             .has_timeout = timeout_.count() > 0},
                            handlers_};
-  ChildStatuses from_gateway_{box_.gateway_status.get(),
-                              request_.policy.network.has_gateway() ? "gateway" : "helper",
-                              {},
-                              handlers_};
+  ChildStatuses from_gateway_{box_.gateway_status.get(), "gateway", {}, handlers_};
   InsideSockets inside_sockets_{std::move(box_.socket_requests)};
   std::vector<OutputPump> outputs_;
 

@@ -35,7 +35,7 @@ struct Status {
     kNestedSandbox,  ///< A process was refused a mount namespace.
     kTimedOut,
     kEnded,  ///< The command's wait status is `value`.
-    // To init, and the first to the helper of --net none too.
+    // To init.
     kMapped,       ///< Its ids are mapped.
     kLimited,      ///< The limits are in force; `value` is 1 if it has a cgroup of its own.
     kAuthority,    ///< Carries a file with the certificate of the run's authority.

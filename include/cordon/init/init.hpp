@@ -69,7 +69,7 @@ struct InitLaunch {
   std::optional<TerminalSettings> terminal;
   CallerState caller;
   int supervisor;          ///< Status records, both ways.
-  int gateway;             ///< To it or its stand-in during set-up; -1 under --net host.
+  int gateway;             ///< To it during set-up, or -1.
   int socket_requests;     ///< An address family in, a socket of the sandbox's network out; or -1.
   int ssh_agent = -1;      ///< A Unix socket that is to listen at kSshAgentPath.
   int exec_requests = -1;  ///< In a named sandbox: see exec.hpp.

@@ -1,15 +1,31 @@
 #pragma once
 
+#include <sys/types.h>
+
+#include <cstddef>
+
 #include "cordon/sys/fd.hpp"
 
 namespace cordon::netns {
 
-/// Moves this process into a new network namespace whose loopback is up, sends that to `init` as
-/// Status::kNetwork, and returns it. Throws SetupError.
-sys::Fd supply_network_namespace(int init);
+/// Moves this process into a new network namespace whose loopback is up, and returns it. Throws
+/// SetupError.
+sys::Fd enter_new_network();
 
-/// The whole life of the short helper that does so for a sandbox without a gateway. It keeps its
-/// user namespace open for init until `status` brings Status::kMapped.
-int run_network_helper(int init, int status, bool timed);
+/// The same, but the kernel does its work on another CPU while this process does something else.
+class NetworkInTheMaking {
+ public:
+  NetworkInTheMaking();
+  NetworkInTheMaking(const NetworkInTheMaking&) = delete;
+  NetworkInTheMaking& operator=(const NetworkInTheMaking&) = delete;
+
+  /// Leaves no other process behind. Throws SetupError.
+  sys::Fd take();
+
+ private:
+  alignas(std::max_align_t) char stack_[std::size_t{16} << 10];
+  sys::Fd network_;
+  pid_t maker_;
+};
 
 }  // namespace cordon::netns
