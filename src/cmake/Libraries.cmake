@@ -18,7 +18,6 @@ endfunction()
 
 cordon_library(seccomp libseccomp seccomp)
 cordon_library(nl libnl-3.0 nl-3)
-cordon_library(cap-ng libcap-ng cap-ng)
 cordon_library(yaml yaml-0.1 yaml)
 cordon_library(z zlib z)
 cordon_library(md libmd md)

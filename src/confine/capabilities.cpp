@@ -12,8 +12,8 @@
 namespace cordon::confine {
 namespace {
 
-/// This thread's sets, from the kernel itself: libcap-ng would read /proc, which may be out of
-/// view.
+/// This thread's sets, from the kernel itself: the libraries for this read /proc, which may be out
+/// of view.
 struct CapabilitySets {
   CapabilitySets() { sys::check(::syscall(SYS_capget, &header, words), "read the capabilities"); }
   void apply() { sys::check(::syscall(SYS_capset, &header, words), "change the capabilities"); }
@@ -46,8 +46,14 @@ bool holds_a_capability() {
 
 }  // namespace
 
+bool has_capability(int capability) {
+  return (CapabilitySets().words[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability)) !=
+         0;
+}
+
 void keep_capabilities_across_exec() {
-  constexpr int kKept[] = {CAP_SETGID, CAP_SETPCAP, CAP_SETUID, CAP_SYS_CHROOT};
+  constexpr int kKept[] = {CAP_NET_ADMIN, CAP_NET_BIND_SERVICE, CAP_NET_RAW,   CAP_SETGID,
+                           CAP_SETPCAP,   CAP_SETUID,           CAP_SYS_ADMIN, CAP_SYS_CHROOT};
   CapabilitySets sets;
   for (const int capability : kKept) sets.words[0].inheritable |= CAP_TO_MASK(capability);
   sets.apply();

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <cstdlib>
 #include <string>
 
 #include "cordon/confine/capabilities.hpp"
@@ -13,25 +12,18 @@
 #include "cordon/sys/channel.hpp"
 #include "cordon/sys/error.hpp"
 #include "cordon/sys/execute_self.hpp"
-#include "cordon/sys/message.hpp"
 
 namespace cordon::confine {
-namespace {
-
-int execute_helper(const std::string& name, int channel) {
-  sys::die_with_parent();
-  ::setsid();
-  if (::dup2(channel, STDIN_FILENO) == STDIN_FILENO) sys::execute_self(name.c_str());
-  sys::say("cannot execute " + name + ": " + sys::error_text(errno));
-  return EXIT_FAILURE;
-}
-
-}  // namespace
 
 HelperProcess::HelperProcess(std::string_view name) {
+  const std::string program(name);
   sys::ChannelPair pair = sys::make_channel();
-  process.emplace(
-      sys::Child::start([&] { return execute_helper(std::string(name), pair.far.get()); }));
+  process.emplace(sys::Child::spawn([&] {
+    sys::die_with_parent();
+    ::setsid();
+    if (::dup2(pair.far.get(), STDIN_FILENO) == STDIN_FILENO) sys::execute_self(program.c_str());
+    sys::fail("execute " + program + " (/proc/self/exe)");
+  }));
   channel = std::move(pair.near);
 }
 

@@ -1,12 +1,13 @@
 #include "cordon/confine/identity.hpp"
 
-#include <cap-ng.h>
+#include <linux/capability.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cstdio>
 #include <string>
 
+#include "cordon/confine/capabilities.hpp"
 #include "cordon/sys/error.hpp"
 #include "cordon/sys/file.hpp"
 
@@ -17,11 +18,6 @@ constexpr std::uint32_t kRootAppearsAs = 1000;
 constexpr std::uint32_t kNobody = 65534;
 // Above the ranges of /etc/subuid and systemd's containers, and below 2^31 with any pid added.
 constexpr std::uint32_t kUnusedIds = 1'900'000'000;
-
-bool has_capability(unsigned capability) {
-  return ::capng_get_caps_process() == 0 &&
-         ::capng_have_capability(CAPNG_EFFECTIVE, capability) == 1;
-}
 
 std::optional<policy::UserIds> unprivileged_ids() {
   if (!has_capability(CAP_SETUID) || !has_capability(CAP_SETGID)) return std::nullopt;

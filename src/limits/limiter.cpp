@@ -130,6 +130,10 @@ class Limiter::State {
     });
   }
 
+  void stop_watching() {
+    if (watchdog_) watchdog_->ask_to_stop();
+  }
+
   Kills kills() const {
     Kills kills;
     if (watchdog_) kills = {0, watchdog_->kills_for_memory(), watchdog_->kills_for_pids()};
@@ -247,6 +251,8 @@ std::optional<std::string> Limiter::fallback_notice() const { return state_->fal
 void Limiter::watch(sys::Fd proc, sys::Fd scratch) {
   state_->watch(std::move(proc), std::move(scratch));
 }
+
+void Limiter::stop_watching() { state_->stop_watching(); }
 
 Kills Limiter::kills() const { return state_->kills(); }
 

@@ -50,13 +50,17 @@ Watchdog::Watchdog(const Thresholds& thresholds, sys::Fd proc, sys::Fd scratch)
       scratch_(std::move(scratch)),
       thread_(sys::start_thread([this] { sample_until_stopped(); })) {}
 
-Watchdog::Findings Watchdog::stop() {
-  if (!thread_.joinable()) return findings_;
+void Watchdog::ask_to_stop() {
   {
     const std::scoped_lock lock(mutex_);
     stopping_ = true;
   }
   woken_.notify_one();
+}
+
+Watchdog::Findings Watchdog::stop() {
+  if (!thread_.joinable()) return findings_;
+  ask_to_stop();
   thread_.join();
   findings_.filled_scratch =
       thresholds_.memory > 0 && scratch_in_use(scratch_.get()) >= thresholds_.memory;

@@ -36,6 +36,8 @@ class Watchdog {
   Watchdog(const Thresholds& thresholds, sys::Fd proc, sys::Fd scratch);
   ~Watchdog() { stop(); }
 
+  /// Doesn't wait. For any thread.
+  void ask_to_stop();
   Findings stop();
   /// How often it has killed the sandbox's processes, for any thread.
   std::uint64_t kills_for_memory() const { return kills_for_memory_; }

@@ -1,5 +1,6 @@
 #include "cordon/supervisor/gateway_process.hpp"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -21,7 +22,6 @@
 #include "cordon/sys/file.hpp"
 #include "cordon/sys/process.hpp"
 #include "cordon/wire/dns.hpp"
-#include "gateway_handover.hpp"
 #include "live_steering.hpp"
 #include "network_plan.hpp"
 
@@ -31,20 +31,40 @@ namespace {
 using confine::Status;
 using policy::LinkAddresses;
 
-class NetworkBuilder {
+class GatewaySetup {
  public:
-  explicit NetworkBuilder(const GatewayLaunch& launch)
-      : launch_(launch), addresses_(LinkAddresses::within(launch.judge.policy().synthetic_range)) {}
+  GatewaySetup(const GatewayLaunch& launch, const policy::Judge& judge)
+      : launch_(launch),
+        judge_(judge),
+        addresses_(LinkAddresses::within(judge.policy().synthetic_range)) {}
 
-  void leave_caller() {
-    sys::die_with_parent();
-    sys::close_all_except({launch_.init, launch_.status, launch_.control, launch_.offer});
+  /// Returns the sockets of a network that is complete, in a process that is confined.
+  gateway::Sockets run() {
+    static constexpr confine::Step<GatewaySetup> kSetup[] = {
+        {"create the sandbox's network namespace", &GatewaySetup::supply_sandbox},
+        {"create the proxy namespace", &GatewaySetup::enter_own_network},
+        {"open its sockets", &GatewaySetup::listen},
+        {"steer connections", &GatewaySetup::steer},
+        {"offer the network for live changes", &GatewaySetup::offer_network},
+        {"hold back SYNs to private services", &GatewaySetup::hold_back_syns},
+        {"create the link", &GatewaySetup::link},
+        {"wait for init, and take its ids", &GatewaySetup::take_ids_and_root},
+        {"confine itself", &GatewaySetup::confine_self},
+    };
+    for (const auto& step : kSetup) {
+      confine::run_step(launch_.status, launch_.timed, step.name, [&] { (this->*step.action)(); });
+    }
+    confine::send_status(launch_.init, {.kind = Status::Kind::kLinked});
+    for (const int channel : {launch_.init, launch_.status}) ::close(channel);
+    netfilter_.reset();
+    return std::move(sockets_);
   }
 
+ private:
   void supply_sandbox() {
-    kept_.sandbox_network = netns::enter_new_network();
+    sandbox_network_ = netns::enter_new_network();
     confine::send_status(launch_.init, {.kind = Status::Kind::kNetwork},
-                         std::array{kept_.sandbox_network.get()});
+                         std::array{sandbox_network_.get()});
   }
 
   void enter_own_network() {
@@ -57,7 +77,7 @@ class NetworkBuilder {
   void listen() {
     sockets_.control.reset(launch_.control);
     sockets_.dns_tcp = netns::listen_tcp(addresses_.gateway, wire::dns::kPort);
-    if (launch_.judge.policy().proxy_env) {
+    if (judge_.policy().proxy_env) {
       sockets_.http_proxy = netns::listen_tcp(addresses_.gateway, LinkAddresses::kHttpProxyPort);
       sockets_.socks_proxy = netns::listen_tcp(addresses_.gateway, LinkAddresses::kSocksProxyPort);
     }
@@ -65,15 +85,15 @@ class NetworkBuilder {
   }
 
   void steer() {
-    const policy::NetworkPolicy& network = launch_.judge.policy();
+    const policy::NetworkPolicy& network = judge_.policy();
     sockets_.has_public_range = !launch_.synthetic_range_is_given &&
                                 std::ranges::none_of(network.rules, names_public_range);
     netns::Steered steered;
     try {
-      steered = netns::steer_with_tproxy(tproxy_lines(launch_.judge, sockets_.has_public_range));
+      steered = netns::steer_with_tproxy(tproxy_lines(judge_, sockets_.has_public_range));
       tell(Status::Kind::kProtection, "tproxy");
     } catch (const sys::SetupError&) {
-      steered = netns::steer_with_listeners(listener_lines(launch_.judge));
+      steered = netns::steer_with_listeners(listener_lines(judge_));
       tell(Status::Kind::kProtection, "listeners");
       tell(
           Status::Kind::kNote,
@@ -86,110 +106,96 @@ class NetworkBuilder {
     }
     sockets_.transparent = std::move(steered.listeners);
     sockets_.open_ports = std::move(steered.open_ports);
-    kept_.netfilter = std::move(steered.netfilter);
+    netfilter_ = std::move(steered.netfilter);
   }
 
   void offer_network() {
     if (launch_.offer < 0) return;
     const sys::Fd channel(launch_.offer);
-    const bool tproxy = static_cast<bool>(kept_.netfilter);
-    LiveSteering::offer(channel.get(), {tproxy, sockets_.has_public_range},
-                        kept_.sandbox_network.get(),
+    const bool tproxy = static_cast<bool>(netfilter_);
+    LiveSteering::offer(channel.get(), {tproxy, sockets_.has_public_range}, sandbox_network_.get(),
                         tproxy ? sockets_.transparent : std::span<const sys::Fd>());
   }
 
   void hold_back_syns() {
-    const std::vector<policy::PortRange> ports = held_ports(launch_.judge.policy());
-    if (ports.empty() || !kept_.netfilter) return;
+    const std::vector<policy::PortRange> ports = held_ports(judge_.policy());
+    if (ports.empty() || !netfilter_) return;
     netns::raise_loopback();
     for (const sys::Fd& listener : sockets_.transparent) netns::hold_back_syns(listener, ports);
     sockets_.held_syns = netns::watch_held_syns(ports, true);
   }
 
   void link() {
-    netns::Forwards forwards = netns::link_sandbox(kept_.sandbox_network.get(), addresses_,
-                                                   launch_.judge.loopback_forwards());
+    netns::Forwards forwards =
+        netns::link_sandbox(sandbox_network_.get(), addresses_, judge_.loopback_forwards());
     std::ranges::move(forwards.listeners, std::back_inserter(sockets_.transparent));
     std::ranges::move(forwards.held_syns, std::back_inserter(sockets_.held_syns));
     // Until it has a route, the kernel takes any address for a broadcast, and won't answer from it.
     sockets_.dns_udp = netns::listen_udp(addresses_.gateway, wire::dns::kPort);
   }
 
-  void execute() {
-    const std::string step = "execute the gateway (/proc/self/exe)";
-    kept_.network = launch_.judge.policy();
-    kept_.init.reset(launch_.init);
-    kept_.status.reset(launch_.status);
-    kept_.timed = launch_.timed;
-    const sys::Fd file(sys::check(::memfd_create("gateway", 0), step));
-    if (!sys::write_all(file.get(), kept_.pack())) sys::fail(step);
-    sys::check(::lseek(file.get(), 0, SEEK_SET), step);
-    confine::keep_capabilities_across_exec();
-    sys::execute_self(kGatewayName, std::to_string(file.get()).c_str());
-    sys::fail(step);
+  /// Init sends kEmptyRoot after the ids have been mapped.
+  void take_ids_and_root() {
+    const confine::ReceivedStatus received =
+        confine::await_status(launch_.init, Status::Kind::kEmptyRoot, 1);
+    confine::assume_ids(received.status.identity);
+    sys::die_with_parent();
+    sys::check(::fchdir(received.fds.front().get()), "enter the gateway's empty root");
   }
 
- private:
+  void confine_self() {
+    sys::check(::prctl(PR_SET_DUMPABLE, 0), "shield the gateway from debuggers");
+    sys::check(::chroot("."), "enter the gateway's empty root");
+    confine::drop_capabilities();
+    confine::load_filter(confine::shipped_filter(confine::ShippedFilter::kGateway));
+  }
+
   void tell(Status::Kind kind, std::string_view text) const {
     confine::send_status(launch_.status, Status::with_text(kind, "steering", text));
   }
 
   const GatewayLaunch& launch_;
+  const policy::Judge& judge_;
   LinkAddresses addresses_;
-  GatewayHandover kept_;
-  gateway::Sockets& sockets_ = kept_.sockets;
+  gateway::Sockets sockets_;
+  sys::Fd netfilter_;
+  /// Kept open, so that the link outlives the command while its last bytes are delivered.
+  sys::Fd sandbox_network_;
 };
-
-constexpr confine::Step<NetworkBuilder> kSetup[] = {
-    {"close inherited descriptors", &NetworkBuilder::leave_caller},
-    {"create the sandbox's network namespace", &NetworkBuilder::supply_sandbox},
-    {"create the proxy namespace", &NetworkBuilder::enter_own_network},
-    {"open its sockets", &NetworkBuilder::listen},
-    {"steer connections", &NetworkBuilder::steer},
-    {"offer the network for live changes", &NetworkBuilder::offer_network},
-    {"hold back SYNs to private services", &NetworkBuilder::hold_back_syns},
-    {"create the link", &NetworkBuilder::link},
-    {"execute itself anew", &NetworkBuilder::execute},
-};
-
-/// Init sends kEmptyRoot after the ids have been mapped.
-void take_ids_and_root(int init) {
-  const confine::ReceivedStatus received = confine::await_status(init, Status::Kind::kEmptyRoot, 1);
-  confine::assume_ids(received.status.identity);
-  sys::die_with_parent();
-  sys::check(::fchdir(received.fds.front().get()), "enter the gateway's empty root");
-}
-
-void confine_gateway() {
-  sys::check(::prctl(PR_SET_DUMPABLE, 0), "shield the gateway from debuggers");
-  sys::check(::chroot("."), "enter the gateway's empty root");
-  confine::drop_capabilities();
-  confine::load_filter(confine::shipped_filter(confine::ShippedFilter::kGateway));
-}
 
 }  // namespace
 
-int run_gateway(const GatewayLaunch& launch) {
-  NetworkBuilder builder(launch);
-  for (const auto& step : kSetup) {
-    confine::run_step(launch.status, launch.timed, step.name, [&] { (builder.*step.action)(); });
-  }
-  return EXIT_FAILURE;
+sys::Child start_gateway_process(const GatewayLaunch& launch,
+                                 const policy::NetworkPolicy& network) {
+  const std::string step = "execute the gateway (/proc/self/exe)";
+  const sys::Fd file(sys::check(::memfd_create("gateway", MFD_CLOEXEC), step));
+  if (!sys::write_all(file.get(), launch.pack(network))) sys::fail(step);
+  sys::check(::lseek(file.get(), 0, SEEK_SET), step);
+  return sys::Child::spawn([&] {
+    confine::with_remedies(confine::Facility::kUserNamespace,
+                           [] { sys::check(::unshare(CLONE_NEWUSER), "create a user namespace"); });
+    sys::die_with_parent();
+    const std::vector<int> kept = {file.get(), launch.init, launch.status, launch.control,
+                                   launch.offer};
+    sys::close_all_except(kept);
+    for (const int fd : kept) {
+      if (fd >= 0) sys::check(::fcntl(fd, F_SETFD, 0), step);
+    }
+    confine::keep_capabilities_across_exec();
+    sys::execute_self(kGatewayName, std::to_string(file.get()).c_str());
+    sys::fail(step);
+  });
 }
 
-int serve_as_gateway(const char* handover) {
+int serve_as_gateway(const char* argument) {
   ::prctl(PR_SET_NAME, kGatewayName);
-  GatewayHandover kept =
-      GatewayHandover::unpack(sys::read_all(sys::Fd(std::stoi(handover)).get(), SIZE_MAX).value());
+  policy::NetworkPolicy network;
+  const GatewayLaunch launch = GatewayLaunch::unpack(
+      sys::read_all(sys::Fd(std::stoi(argument)).get(), SIZE_MAX).value(), network);
+  const policy::Judge judge(std::move(network));
   const gateway::Limits limits = gateway::Limits{}.within_descriptors(sys::raise_fd_limit());
-  const int status = kept.status.get();
-  confine::run_step(status, kept.timed, "wait for init, and take its ids",
-                    [&] { take_ids_and_root(kept.init.get()); });
-  confine::run_step(status, kept.timed, "confine itself", confine_gateway);
-  confine::send_status(kept.init.get(), {.kind = Status::Kind::kLinked});
-  for (sys::Fd* fd : {&kept.init, &kept.status, &kept.netfilter}) fd->reset();
-  const policy::Judge judge(std::move(kept.network));
-  return gateway::serve(judge, std::move(kept.sockets), limits) ? EXIT_SUCCESS : EXIT_FAILURE;
+  GatewaySetup setup(launch, judge);
+  return gateway::serve(judge, setup.run(), limits) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 }  // namespace cordon::supervisor

@@ -97,15 +97,13 @@ class Launcher {
     const sys::Fd init = connect(init_to_gateway_);
     const sys::Fd control = connect(box_.gateway_control);
     const sys::Fd offer = request_.named != nullptr ? connect(box_.network_offer) : sys::Fd();
-    const GatewayLaunch launch{.judge = *box_.judge,
-                               .init = init.get(),
+    const GatewayLaunch launch{.init = init.get(),
                                .status = status.get(),
                                .control = control.get(),
                                .offer = offer.get(),
                                .timed = timed_,
                                .synthetic_range_is_given = request_.synthetic_range_is_given};
-    const auto body = [&] { return run_gateway(launch); };
-    making_namespaces([&] { box_.gateway.emplace(sys::Child::start(body, CLONE_NEWUSER)); });
+    box_.gateway.emplace(start_gateway_process(launch, policy_.network));
     sys::nudge_to_another_cpu(box_.gateway->pid());
   }
 
@@ -228,12 +226,15 @@ class Launcher {
       return init::run_init(launch);
     };
     const int cgroup = box_.limiter->cgroup();
-    making_namespaces([&] {
+    try {
       box_.init.emplace(
           box_.gateway ? sys::Child::start_beside(*box_.gateway, body,
                                                   init::kInitNamespaces & ~CLONE_NEWUSER, cgroup)
                        : sys::Child::start(body, init::kInitNamespaces, cgroup));
-    });
+    } catch (const sys::SetupError& error) {
+      if (!error.remedy().empty()) throw root_cause(error);
+      throw root_cause({"create a user namespace", error.cause(), {}, error.error_number()});
+    }
     mapped_trees_.clear();
     if (execs) box_.for_commands = {environment_, users_filter_, caller_state_.open_files};
   }
@@ -245,15 +246,6 @@ class Launcher {
       throw root_cause(error);
     }
     confine::send_status(box_.init_status.get(), {.kind = Kind::kMapped});
-  }
-
-  void making_namespaces(const std::function<void()>& start) const {
-    try {
-      start();
-    } catch (const sys::SetupError& error) {
-      if (!error.remedy().empty()) throw root_cause(error);
-      throw root_cause({"create a user namespace", error.cause(), {}, error.error_number()});
-    }
   }
 
   /// If a child has failed already, that is why its namespace can't be used.

@@ -264,7 +264,10 @@ class Watcher final : public egress::Observer {
     from_init_.ignore_the_rest();
     if (ports_) ports_->stop();
     box_.init->signal(SIGKILL);
+    box_.limiter->stop_watching();
     box_.egress->finish([this] {
+      // It has delivered all, and the kernel can clear it away while cordon finishes.
+      if (box_.gateway) box_.gateway->signal(SIGKILL);
       if (live_) live_->end_events();
       part_finished();
     });

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <exception>
 #include <string>
 
 #include "cordon/sys/error.hpp"
@@ -71,11 +72,33 @@ Child Child::start_beside(const Child& resident, const std::function<int()>& bod
   if (go_between < 0) fail_to_start("start a process", errno);
   ::waitpid(go_between, nullptr, 0);
   if (pid < 0) fail_to_start("start a process", error);
+  return adopt(static_cast<pid_t>(pid));
+}
 
-  Child child(static_cast<pid_t>(pid), Fd(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))));
+Child Child::spawn(const std::function<void()>& execute) {
+  std::exception_ptr failure;
+  // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+  const pid_t pid = ::vfork();
+  if (pid == 0) {
+    try {
+      execute();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    ::_exit(kUncaughtException);
+  }
+  // NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+  if (pid < 0) fail_to_start("start a process", errno);
+  Child child = adopt(pid);
+  if (failure) std::rethrow_exception(failure);
+  return child;
+}
+
+Child Child::adopt(pid_t pid) {
+  Child child(pid, Fd(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))));
   if (child.pidfd_) return child;
-  error = errno;
-  ::kill(child.pid_, SIGKILL);
+  const int error = errno;
+  ::kill(pid, SIGKILL);
   child.wait();
   fail("start a process", error);
 }

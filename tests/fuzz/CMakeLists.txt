@@ -33,8 +33,8 @@ target_sources(fuzz_config_targets PRIVATE ${src}/job/job.cpp ${src}/learn/profi
 target_sources(fuzz_workspace_targets PRIVATE ${src}/job/command_escaper.cpp
                ${src}/job/github.cpp ${src}/job/gitlab.cpp ${src}/job/masker.cpp
                ${src}/job/workflow_command.cpp)
-target_sources(fuzz_kernel_targets PRIVATE ${src}/confine/identity.cpp)
-target_link_libraries(fuzz_kernel_targets PUBLIC lib::cap-ng)
+target_sources(fuzz_kernel_targets PRIVATE ${src}/confine/identity.cpp
+               ${src}/confine/capabilities.cpp)
 target_sources(fuzz_view_targets PRIVATE ${src}/view/executable_format.cpp
                ${src}/view/java_store.cpp ${src}/view/mount_table.cpp)
 

@@ -69,6 +69,8 @@ class Limiter {
   /// The command runs. Takes the sandbox's procfs and tmpfs, and starts the watchdog if one is due.
   /// Default limits that need systemd get their cgroup from here on, beside the command.
   void watch(sys::Fd proc, sys::Fd scratch);
+  /// The sandbox has been killed. Lets the watchdog end, so that finish() need not wait for it.
+  void stop_watching();
   /// Between watch() and finish().
   Kills kills() const;
   /// Names the limit, if one has killed since `before`.

@@ -1,12 +1,21 @@
 #pragma once
 
-#include "cordon/policy/judge.hpp"
+#include <string>
+#include <string_view>
+
+#include "cordon/policy/network.hpp"
+#include "cordon/sys/process.hpp"
 
 namespace cordon::supervisor {
 
-/// What the gateway's process starts from. The descriptors are inherited across the fork.
+/// All that the gateway is told. It executes cordon anew, and so has none of the supervisor's
+/// memory, nor the caller's arguments and variables.
 struct GatewayLaunch {
-  const policy::Judge& judge;
+  /// One value to a line. Of `network`, it takes the mode, the rules, proxy_env, ask and the
+  /// synthetic range.
+  std::string pack(const policy::NetworkPolicy& network) const;
+  static GatewayLaunch unpack(std::string_view text, policy::NetworkPolicy& network);
+
   int init;        ///< Takes kNetwork; brings kEmptyRoot; takes kLinked, and is closed.
   int status;      ///< To the supervisor: timings, protections, a failure. Closed after set-up.
   int control;     ///< To the supervisor: wire::control.
@@ -18,11 +27,10 @@ struct GatewayLaunch {
 /// The gateway's argv[0], by which main() knows to call serve_as_gateway().
 inline constexpr const char* kGatewayName = "cordon-gateway";
 
-/// From a fresh fork of the supervisor into a new user namespace: makes the network, and then
-/// executes cordon anew, which leaves the caller's arguments and variables behind.
-int run_gateway(const GatewayLaunch& launch);
+/// Starts it in a new user namespace. Throws SetupError.
+sys::Child start_gateway_process(const GatewayLaunch& launch, const policy::NetworkPolicy& network);
 
-/// The rest of the gateway's life. `handover` is its one argument, a descriptor's number.
-int serve_as_gateway(const char* handover);
+/// The gateway's whole life. Its one argument is the number of a file with its packed launch.
+int serve_as_gateway(const char* argument);
 
 }  // namespace cordon::supervisor

@@ -28,6 +28,10 @@ class Child {
   static Child start_beside(const Child& resident, const std::function<int()>& body,
                             std::uint64_t namespaces, int cgroup);
 
+  /// For a child that only executes a program. It borrows this process's memory until then, which
+  /// is quicker than a fork. What `execute` throws is thrown here.
+  static Child spawn(const std::function<void()>& execute);
+
   Child(Child&&) noexcept = default;
   Child& operator=(Child&&) = delete;
   ~Child();
@@ -43,6 +47,7 @@ class Child {
 
  private:
   Child(pid_t pid, Fd pidfd) : pid_(pid), pidfd_(std::move(pidfd)) {}
+  static Child adopt(pid_t pid);
 
   pid_t pid_;
   Fd pidfd_;

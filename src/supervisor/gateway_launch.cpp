@@ -1,26 +1,17 @@
-#include "gateway_handover.hpp"
-
-#include <fcntl.h>
-
-#include <algorithm>
-#include <iterator>
 #include <type_traits>
 
-#include "cordon/sys/error.hpp"
+#include "cordon/supervisor/gateway_process.hpp"
 #include "cordon/sys/split.hpp"
 
 namespace cordon::supervisor {
 namespace {
 
 /// The one list of what is handed over, in order, for packing and unpacking alike.
-void for_each_field(GatewayHandover& it, auto& visit) {
-  auto& [control, dns_udp, dns_tcp, http_proxy, socks_proxy, transparent, watchers, open_ports,
-         held_syns, has_public_range] = it.sockets;
+void for_each_field(auto& launch, auto& network, auto& visit) {
   [&](auto&... fields) { (visit(fields), ...); }(
-      it.network.mode, it.network.proxy_env, it.network.ask, it.network.synthetic_range,
-      it.network.rules, control, dns_udp, dns_tcp, http_proxy, socks_proxy, transparent, watchers,
-      open_ports, held_syns, has_public_range, it.init, it.status, it.netfilter, it.sandbox_network,
-      it.timed);
+      launch.init, launch.status, launch.control, launch.offer, launch.timed,
+      launch.synthetic_range_is_given, network.mode, network.proxy_env, network.ask,
+      network.synthetic_range, network.rules);
 }
 
 template <typename Value>
@@ -32,10 +23,6 @@ struct Packer {
   void operator()(const policy::Rule& rule) {
     (*this)(rule.kind);
     text += '@' + rule.secret + '\n' + rule.text() + '\n';
-  }
-  void operator()(const sys::Fd& fd) {
-    if (fd) sys::check(::fcntl(fd.get(), F_SETFD, 0), "keep the gateway's descriptors");
-    (*this)(fd.get());
   }
   template <typename Item>
   void operator()(const std::vector<Item>& items) {
@@ -62,7 +49,6 @@ struct Unpacker {
                           : policy::Rule::parse_for_secret(line(), secret);
     rule.kind = kind;
   }
-  void operator()(sys::Fd& fd) { fd.reset(number()); }
   template <typename Item>
   void operator()(std::vector<Item>& items) {
     items.resize(number());
@@ -75,17 +61,17 @@ struct Unpacker {
 
 }  // namespace
 
-std::string GatewayHandover::pack() {
+std::string GatewayLaunch::pack(const policy::NetworkPolicy& network) const {
   Packer packer;
-  for_each_field(*this, packer);
+  for_each_field(*this, network, packer);
   return packer.text;
 }
 
-GatewayHandover GatewayHandover::unpack(std::string_view text) {
-  GatewayHandover handover;
+GatewayLaunch GatewayLaunch::unpack(std::string_view text, policy::NetworkPolicy& network) {
+  GatewayLaunch launch{};
   Unpacker unpacker{sys::split(text, '\n')};
-  for_each_field(handover, unpacker);
-  return handover;
+  for_each_field(launch, network, unpacker);
+  return launch;
 }
 
 }  // namespace cordon::supervisor
