@@ -72,6 +72,7 @@ int main(int argc, char** argv) {
   }
   // With all of the heap in one piece, init can discard its copy.
   ::mallopt(M_MMAP_MAX, 0);
+  ::mallopt(M_ARENA_MAX, 1);
   int status = cordon::supervisor::kExitFailure;
   try {
     if (argc == 1 && argv[0] == cordon::upstream::kForwarderName)

@@ -13,6 +13,7 @@
 #include "cordon/state/remove_tree.hpp"
 #include "cordon/sys/error.hpp"
 #include "cordon/sys/message.hpp"
+#include "cordon/sys/parallel.hpp"
 #include "git_files.hpp"
 #include "wording.hpp"
 
@@ -150,7 +151,7 @@ class Refresh {
       }
     };
     try {
-      in_parallel(files.size(), [&](std::size_t i) { entries[i] = copy_file(*files[i], i); });
+      sys::in_parallel(files.size(), [&](std::size_t i) { entries[i] = copy_file(*files[i], i); });
     } catch (const sys::SetupError&) {
       record();
       throw;

@@ -1,23 +1,16 @@
 #include "scan.hpp"
 
 #include <fcntl.h>
-#include <sched.h>
 
 #include <algorithm>
-#include <atomic>
-#include <exception>
 #include <iterator>
-#include <system_error>
-#include <thread>
 #include <utility>
 
 #include "cordon/sys/error.hpp"
+#include "cordon/sys/parallel.hpp"
 
 namespace cordon::draft {
 namespace {
-
-constexpr std::size_t kMaxThreads = 8;
-constexpr std::size_t kMinItemsPerThread = 4;
 
 /// What one directory yields.
 struct Visit {
@@ -37,7 +30,7 @@ class Scanner {
     std::vector<std::string> level = {""};
     for (std::size_t depth = 0; !level.empty(); ++depth) {
       std::vector<Visit> visits(level.size());
-      in_parallel(level.size(), [&](std::size_t i) { visits[i] = visit(level[i]); });
+      sys::in_parallel(level.size(), [&](std::size_t i) { visits[i] = visit(level[i]); });
       std::vector<std::string> next;
       for (std::size_t i = 0; i < level.size(); ++i) {
         // Only the main thread can gain the right to pass a mode.
@@ -120,38 +113,11 @@ class Scanner {
   const std::set<std::string>& mount_points_;
 };
 
-std::size_t processors() {
-  cpu_set_t allowed;
-  return ::sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-}
-
 }  // namespace
 
 Scan scan(const Tree& tree, const Manifest& manifest, Stamp Entry::* side,
           const std::set<std::string>& mount_points) {
   return Scanner(tree, manifest, side, mount_points).run();
-}
-
-void in_parallel(std::size_t count, const std::function<void(std::size_t)>& work) {
-  std::atomic<std::size_t> next = 0;
-  std::atomic<bool> failed = false;
-  std::exception_ptr failure;
-  const auto take_turns = [&] {
-    try {
-      for (std::size_t i = 0; !failed && (i = next++) < count;) work(i);
-    } catch (...) {
-      if (!failed.exchange(true)) failure = std::current_exception();
-    }
-  };
-  const std::size_t wanted = std::min({kMaxThreads, processors(), count / kMinItemsPerThread});
-  std::vector<std::thread> threads;
-  try {
-    while (wanted > 1 && threads.size() < wanted) threads.emplace_back(take_turns);
-  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer will do
-  }
-  for (std::thread& thread : threads) thread.join();
-  take_turns();
-  if (failure) std::rethrow_exception(failure);
 }
 
 }  // namespace cordon::draft

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
 #include <set>
 #include <string>
 #include <vector>
@@ -30,9 +29,5 @@ struct Scan {
 /// nor enters the `mount_points`, and takes them for directories. Throws SetupError.
 Scan scan(const Tree& tree, const Manifest& manifest, Stamp Entry::* side,
           const std::set<std::string>& mount_points = {});
-
-/// Calls `work` with each number below `count`, on several threads if there are many. Rethrows the
-/// first exception.
-void in_parallel(std::size_t count, const std::function<void(std::size_t)>& work);
 
 }  // namespace cordon::draft

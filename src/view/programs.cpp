@@ -10,6 +10,8 @@
 #include "cordon/policy/path.hpp"
 #include "cordon/sys/directory.hpp"
 #include "cordon/sys/error.hpp"
+#include "cordon/sys/file.hpp"
+#include "cordon/sys/parallel.hpp"
 #include "cordon/sys/split.hpp"
 #include "executable_format.hpp"
 
@@ -25,41 +27,65 @@ bool is_library_name(std::string_view name) {
 }
 
 bool is_data_name(std::string_view name) {
-  constexpr std::string_view kEndings[] = {".py",    ".pyc", ".pyi", ".js", ".ts",   ".json",
-                                           ".md",    ".h",   ".a",   ".pm", ".pl",   ".pc",
-                                           ".cmake", ".rb",  ".rs",  ".go", ".html", ".map"};
-  return std::ranges::any_of(kEndings, [&](std::string_view end) { return name.ends_with(end); });
+  constexpr std::string_view kEndings[] = {"py",    "pyc", "pyi", "js", "ts",   "json",
+                                           "md",    "h",   "a",   "pm", "pl",   "pc",
+                                           "cmake", "rb",  "rs",  "go", "html", "map"};
+  const std::size_t dot = name.rfind('.');
+  return dot != name.npos &&
+         std::ranges::find(kEndings, name.substr(dot + 1)) != std::end(kEndings);
 }
 
 bool is_program(const std::string& path) {
   return ::access(path.c_str(), X_OK) == 0 && is_elf(reader_of(path));
 }
 
-/// Library directories also hold helper programs, which the dynamic loader could start. Adds the
-/// files that might be such to `suspects`, and says whether it found a library.
-bool find_helpers(const std::string& directory, std::vector<policy::PathWish>& suspects) {
+/// Library directories also hold helper programs, which the dynamic loader could start.
+struct Contents {
+  bool has_library = false;
+  std::vector<policy::PathWish> helpers;
+};
+
+/// `top` is the open directory at `top_path`, and `beneath` is empty or like "/a/b".
+Contents search(int top, const std::string& top_path, const std::string& beneath) {
   // A mount over the whole directory costs about as much as looking at this many files.
   constexpr std::size_t kWorthAMount = 16;
-  const std::size_t before = suspects.size();
-  bool has_library = false;
-  const auto entries = sys::list_directory(directory);
-  if (!entries) suspects.push_back({Want::kNoExecute, directory});
-  for (const sys::DirectoryEntry& entry : entries.value_or(std::vector<sys::DirectoryEntry>{})) {
-    if (entry.type == DT_DIR) {
-      has_library |= find_helpers(join(directory, entry.name), suspects);
-    } else if (entry.type == DT_REG && is_library_name(entry.name)) {
-      has_library = true;
-    } else if (entry.type == DT_REG && !is_data_name(entry.name)) {
-      suspects.push_back({Want::kNoExecute, join(directory, entry.name), false});
+  const auto whole = [&] { return Contents{.helpers = {{Want::kNoExecute, top_path + beneath}}}; };
+  const auto entries = sys::list_directory('.' + beneath, SIZE_MAX, top);
+  if (!entries) return whole();
+
+  Contents found;
+  std::vector<std::string_view> directories;
+  std::vector<std::string_view> files;
+  for (const auto& [name, type] : *entries) {
+    if (type == DT_DIR) {
+      directories.push_back(name);
+    } else if (type == DT_REG && is_library_name(name)) {
+      found.has_library = true;
+    } else if (type == DT_REG && !is_data_name(name)) {
+      files.push_back(name);
     }
   }
-  const auto found = std::span(suspects).subspan(before);
-  if (!has_library &&
-      (found.size() > kWorthAMount || std::ranges::any_of(found, &policy::PathWish::directory))) {
-    suspects.resize(before);
-    suspects.push_back({Want::kNoExecute, directory});
+  std::vector<Contents> parts(directories.size());
+  const auto descend = [&](std::size_t i) {
+    parts[i] = search(top, top_path, (beneath + '/').append(directories[i]));
+  };
+  if (beneath.empty()) {
+    sys::in_parallel(parts.size(), descend);
+  } else {
+    for (std::size_t i = 0; i < parts.size(); ++i) descend(i);
   }
-  return has_library;
+  for (Contents& part : parts) {
+    found.has_library |= part.has_library;
+    std::ranges::move(part.helpers, std::back_inserter(found.helpers));
+  }
+
+  if (!found.has_library && (found.helpers.size() + files.size() > kWorthAMount ||
+                             std::ranges::any_of(found.helpers, &policy::PathWish::directory))) {
+    return whole();
+  }
+  for (const std::string_view name : files)
+    found.helpers.push_back({Want::kNoExecute, join(top_path + beneath, name), false});
+  return found;
 }
 
 std::vector<std::string> matching(const std::string& pattern) {
@@ -99,10 +125,10 @@ void allow_libraries(Survey& survey, const std::vector<std::string>& programs) {
     }
   }
   for (const std::string& directory : directories) {
-    std::vector<policy::PathWish> helpers;
-    if (!find_helpers(directory, helpers)) continue;
+    Contents found = search(sys::open_at(AT_FDCWD, directory, O_PATH).get(), directory, {});
+    if (!found.has_library) continue;
     survey.add({Want::kExecute, directory});
-    for (policy::PathWish& helper : helpers) {
+    for (policy::PathWish& helper : found.helpers) {
       if (helper.directory || is_program(helper.path)) survey.add(std::move(helper));
     }
   }
