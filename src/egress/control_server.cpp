@@ -68,7 +68,7 @@ io::Task<> ControlServer::serve() {
 }
 
 bool ControlServer::receive() {
-  std::array<char, control::kMaxPacket> buffer{};
+  std::array<char, control::kMaxPacket> buffer;
   for (int i = 0; i < kPacketsPerTurn; ++i) {
     const sys::Packet packet = sys::receive_packet(channel_.fd(), buffer);
     if (packet.size < 0 && errno == EAGAIN) break;
