@@ -1,6 +1,5 @@
 #include "cordon/supervisor/exec.hpp"
 
-#include <malloc.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -62,7 +61,6 @@ class Exec {
     client_.answer();
     streams_.start(client_.take_descriptor());
 
-    ::mallopt(M_ARENA_MAX, 1);  // Mapping a heap for one more thread costs more than sharing.
     std::thread receiver = sys::start_thread([this] { receive(); });
     while (!done_) {
       eventfd_t ignored = 0;

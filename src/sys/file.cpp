@@ -26,6 +26,9 @@ std::optional<std::string> read_all(int fd, std::size_t limit) {
     const ssize_t count = TEMP_FAILURE_RETRY(::read(fd, buffer, sizeof buffer));
     if (count < 0) return std::nullopt;
     if (count == 0) return bytes;
+    // Growing step by step would touch twice the memory.
+    if (struct stat status; bytes.size() == sizeof buffer && ::fstat(fd, &status) == 0)
+      bytes.reserve(std::min<std::size_t>(status.st_size, limit));
     bytes.append(buffer, count);
   }
   errno = EFBIG;

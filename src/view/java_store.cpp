@@ -62,24 +62,21 @@ class Reader {
   bool whole_ = true;
 };
 
-std::string der(char tag, std::initializer_list<std::string_view> parts) {
-  std::size_t size = 0;
-  for (const std::string_view part : parts) size += part.size();
-  std::string length;
-  for (std::size_t left = size; left > 0 || length.empty(); left >>= 8) {
-    length.insert(0, 1, static_cast<char>(left));
+/// The value that holds `first` and then `rest`. That may be a whole store, so it isn't copied.
+std::string der(char tag, std::string rest, std::string_view first = {}) {
+  const std::size_t size = first.size() + rest.size();
+  std::string head;
+  for (std::size_t left = size; left > 0 || head.empty(); left >>= 8) {
+    head.insert(0, 1, static_cast<char>(left));
   }
-  std::string value(1, tag);
-  value.reserve(size + length.size() + 2);
-  if (size >= 0x80) value += static_cast<char>(0x80 + length.size());
-  value += length;
-  for (const std::string_view part : parts) value += part;
-  return value;
+  if (size >= 0x80) head.insert(0, 1, static_cast<char>(0x80 + head.size()));
+  rest.insert(0, (tag + head).append(first));
+  return rest;
 }
 
 /// An identifier and the bytes that it describes.
-std::string typed(std::string_view type, std::string_view bytes) {
-  return der(kSequence, {type, der(kExplicit, {der(kOctets, {bytes})})});
+std::string typed(std::string_view type, std::string bytes) {
+  return der(kSequence, der(kExplicit, der(kOctets, std::move(bytes))), type);
 }
 
 /// JKS holds each UTF-16 unit of an alias as UTF-8.
@@ -96,14 +93,14 @@ std::string utf16(std::string_view alias) {
 }
 
 std::string trusted_bag(std::string_view alias, std::string_view certificate) {
-  const std::string name =
-      der(kSequence, {kFriendlyName, der(kSet, {der(kWideText, {utf16(alias)})})});
-  const std::string usage = der(kSequence, {kTrustedUsage, der(kSet, {kAnyUsage})});
-  return der(kSequence, {kCertificateBag, der(kExplicit, {typed(kX509, certificate)}),
-                         der(kSet, {name, usage})});
+  const std::string name = der(kSequence, der(kSet, der(kWideText, utf16(alias))), kFriendlyName);
+  const std::string usage = der(kSequence, der(kSet, {}, kAnyUsage), kTrustedUsage);
+  return der(kSequence,
+             der(kExplicit, typed(kX509, std::string(certificate))) + der(kSet, name + usage),
+             kCertificateBag);
 }
 
-std::string content_of(std::string_view bags) { return typed(kData, der(kSequence, {bags})); }
+std::string content_of(std::string bags) { return typed(kData, der(kSequence, std::move(bags))); }
 
 std::optional<std::string> jks_entries(Reader store) {
   constexpr std::uint64_t kTrustedCertificate = 2;
@@ -118,7 +115,7 @@ std::optional<std::string> jks_entries(Reader store) {
     store.expect("\0\5X.509"sv);
     bags += trusted_bag(alias, store.take(store.number(4)));
   }
-  return store ? std::optional(content_of(bags)) : std::nullopt;
+  return store ? std::optional(content_of(std::move(bags))) : std::nullopt;
 }
 
 }  // namespace
@@ -136,8 +133,10 @@ std::optional<std::string> java_store_entries(std::string_view store) {
 }
 
 std::string java_store_with(std::string_view entries, std::string_view certificate) {
-  const std::string added = content_of(trusted_bag("cordon", certificate));
-  return der(kSequence, {kVersion, typed(kData, der(kSequence, {entries, added}))});
+  constexpr std::size_t kRoomForHeads = 64;
+  std::string contents = content_of(trusted_bag("cordon", certificate));
+  contents.reserve(entries.size() + contents.size() + kRoomForHeads);
+  return der(kSequence, typed(kData, der(kSequence, std::move(contents), entries)), kVersion);
 }
 
 }  // namespace cordon::view
