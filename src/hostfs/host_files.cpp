@@ -54,6 +54,14 @@ void refuse_output_link(sys::Tracer& tracer, const std::string& path, const std:
   }
 }
 
+/// In all that HostFiles::check looks at.
+bool is_judged_alike(const sys::Trace& one, const sys::Trace& other) {
+  const auto path_of = &sys::Trace::Link::path;
+  return one.path == other.path && one.status.st_mode == other.status.st_mode &&
+         one.status.st_nlink == other.status.st_nlink &&
+         std::ranges::equal(one.links, other.links, {}, path_of, path_of);
+}
+
 }  // namespace
 
 std::optional<int> descriptor_named(std::string_view path) {
@@ -105,7 +113,11 @@ HostFiles::File HostFiles::open(const std::string& path, Use use, const std::str
   check(visit);
 
   if (use == Use::kPolicy && S_ISREG(trace.status.st_mode)) policy_files_.insert(absolute);
-  visits_.push_back(std::move(visit));
+  // A secret's file is read again and again, for as long as a named sandbox runs.
+  const auto is_repeat = [&](const Visit& earlier) {
+    return earlier.use == use && earlier.step == step && is_judged_alike(earlier.trace, trace);
+  };
+  if (std::ranges::none_of(visits_, is_repeat)) visits_.push_back(std::move(visit));
   return file;
 }
 
