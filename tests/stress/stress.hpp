@@ -16,6 +16,16 @@ inline bool short_form() {
 
 inline int sized(int full, int brief) { return short_form() ? brief : full; }
 
+inline long descriptors_of(pid_t pid) {
+  // Only root may list an undumpable process's descriptors; since Linux 6.2 the size counts them.
+  const std::string fds = "/proc/" + std::to_string(pid) + "/fd";
+  struct stat status{};
+  ::stat(fds.c_str(), &status);
+  std::error_code unlisted;
+  const long listed = std::distance(std::filesystem::directory_iterator(fds, unlisted), {});
+  return std::max(listed, status.st_size);
+}
+
 /// What cordon's own processes hold, all together.
 struct Footprint {
   int processes = 0;
@@ -45,13 +55,7 @@ class Stress : public Lab {
 
  private:
   static void add(Footprint& sum, pid_t pid) {
-    // Only root may list an undumpable process's descriptors; since Linux 6.2 the size counts them.
-    const std::string fds = "/proc/" + std::to_string(pid) + "/fd";
-    struct stat status{};
-    ::stat(fds.c_str(), &status);
-    std::error_code unlisted;
-    const long listed = std::distance(std::filesystem::directory_iterator(fds, unlisted), {});
-    sum.fds += std::max(listed, status.st_size);
+    sum.fds += descriptors_of(pid);
     sum.resident_kib += proc_figure(pid, "status", "VmRSS:");
     sum.peak_kib += proc_figure(pid, "status", "VmHWM:");
     ++sum.processes;

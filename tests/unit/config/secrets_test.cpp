@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <nlohmann/json.hpp>
 
 #include "cordon/config/keys.hpp"
@@ -148,6 +150,17 @@ TEST_F(Secrets, SrtsMaskBindsOnlyHostsThatItAllows) {
             Strings{"--secret KEY@https://x.a.test/"});
   EXPECT_TRUE(
       says(refusal([&] { bound(R"~("mode": "mask", "extract": "(a)")~"); }), "whole values"));
+}
+
+TEST_F(Secrets, AFileThatIsReadForEachCommandTakesNoMoreMemory) {
+  const std::string file = root + "/home/key";
+  std::ofstream(file) << "the-real-value";
+  const auto read = [&] { here.files->read(file, hostfs::HostFiles::Use::kInput, "read it", 99); };
+  const auto in_use = [] { return ::mallinfo2().uordblks + ::mallinfo2().hblkhd; };
+  read();
+  const std::size_t before = in_use();
+  for (int i = 0; i < 1000; ++i) read();
+  EXPECT_LT(in_use(), before + 10'000);
 }
 
 }  // namespace
