@@ -56,7 +56,7 @@ void print_table(const JobResult& result, const Settings& settings, Log& log) {
     bool advised = false;
     for (const Refusal& refusal : step.refusals) {
       const std::string line = advice_on_service(result, step, refusal);
-      needs_rule |= line.empty();
+      needs_rule |= line.empty() && refusal.reason.ends_with("not-listed");
       if (!line.empty() && !std::exchange(advised, true)) log.say_masked(line);
     }
   }

@@ -139,7 +139,7 @@ std::string Learning::with_learnt(std::string text, const JobResult& result,
     layers.insert(layers.end(), sources_.layers.begin(), sources_.layers.end());
     config::resolve(layers, sources_.ceilings, sources_.surroundings);
   }
-  lines.push_back(changed.empty() ? path_ + " lacks no rule for what the steps reached"
+  lines.push_back(changed.empty() ? "nothing to add to " + path_
                                   : "read " + path_ + ", then run it without --learn");
   return text;
 }

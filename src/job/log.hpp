@@ -32,6 +32,9 @@ class Log {
   const Masker& masker() const { return masker_; }
   /// Masks a value from now on, and has GitHub's runner do the same. False past the job's limit.
   bool add_mask(const std::string& secret);
+  /// After a value that couldn't be masked, nothing that a sandbox prints may be shown.
+  void withhold_output() { withholds_output_ = true; }
+  bool withholds_output() const { return withholds_output_; }
 
   void allow_annotations() { annotates_ = true; }
   /// The commands that the running step may issue. They only show text.
@@ -90,6 +93,7 @@ class Log {
   std::optional<std::chrono::steady_clock::time_point> deadline_;
   int sections_ = 0;
   bool annotates_ = false;
+  bool withholds_output_ = false;
   Masker masker_;
   std::set<std::string> added_masks_;
   std::size_t mask_bytes_ = 0;

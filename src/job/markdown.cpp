@@ -61,6 +61,19 @@ std::string refusals_table(const JobResult& job, std::size_t most) {
   return "\n| Step | Tried to reach | Refused because | Times |\n|---|---|---|--:|\n" + rows;
 }
 
+std::string planted_files(const JobResult& job, std::size_t most) {
+  std::string text;
+  for (const StepResult& step : job.steps) {
+    if (step.planted.empty()) continue;
+    text += '\n' + code(step.name) + " left files that programs outside the sandbox may run:\n\n";
+    const std::size_t shown = std::min(step.planted.size(), most);
+    for (std::size_t i = 0; i < shown; ++i) text += "- " + code(step.planted[i]) + '\n';
+    if (shown < step.planted.size())
+      text += "- " + std::to_string(step.planted.size() - shown) + " more\n";
+  }
+  return text;
+}
+
 std::string last_outputs(const JobResult& job, std::size_t most) {
   std::string text;
   for (const StepResult& step : job.steps) {
@@ -80,8 +93,8 @@ std::string to_markdown(const JobResult& job) {
   if (job.error) head += '\n' + code_block(*job.error);
   if (!job.steps.empty()) head += steps_table(job);
   for (std::size_t most = kMostRefusals;; most /= 2) {
-    std::string page =
-        head + refusals_table(job, most) + last_outputs(job, most * kOutputPerRefusal);
+    std::string page = head + refusals_table(job, most) + planted_files(job, most) +
+                       last_outputs(job, most * kOutputPerRefusal);
     if (page.size() <= kMaxBytes || most == 0) return page;
   }
 }

@@ -34,6 +34,7 @@ struct StepResult {
   std::vector<Refusal> refusals;
   std::size_t refusals_omitted = 0;  ///< Refused destinations past the step's share of the report.
   std::string violation;             ///< Why --fail-on-denied would fail it, if it would.
+  std::vector<std::string> planted;
   std::vector<std::string> gaps;
   std::vector<std::string> lost;
   std::string output;  ///< Its last part.

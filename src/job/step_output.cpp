@@ -34,13 +34,24 @@ StepOutput::StepOutput(Log& log, Shown shown, std::string_view label)
 }
 
 void StepOutput::write(Log::Stream stream, std::string_view bytes) {
-  if (log_.merged()) stream = Log::kOut;
-  take(stream, filters_.at(stream).commands.feed(bytes));
+  if (log_.merged()) return take(Log::kOut, filters_[Log::kOut].commands.feed(bytes));
+  Filter& filter = filters_.at(stream);
+  for (CommandReader::Piece& piece : filter.commands.feed(bytes)) {
+    const auto* command = std::get_if<WorkflowCommand>(&piece);
+    if (command == nullptr || command->name != WorkflowCommand::kAddMask) {
+      filter.held.push_back(std::move(piece));
+    } else if (!withheld()) {
+      obey(*command);
+    }
+  }
+  const Log::Stream other = stream == Log::kOut ? Log::kErr : Log::kOut;
+  take(other, std::exchange(filters_.at(other).held, {}));
 }
 
 void StepOutput::flush() {
   for (const Log::Stream stream : {Log::kOut, Log::kErr}) {
     Filter& filter = filters_.at(stream);
+    take(stream, std::exchange(filter.held, {}));
     take(stream, filter.commands.finish());
     show(stream, filter.masker.finish());
     if (filter.mid_line) show(stream, "\n");
@@ -54,7 +65,7 @@ std::string StepOutput::tail() const {
 
 void StepOutput::take(Log::Stream stream, std::vector<CommandReader::Piece> pieces) {
   for (CommandReader::Piece& piece : pieces) {
-    if (withheld_) return;
+    if (withheld()) return;
     if (const std::string* text = std::get_if<std::string>(&piece)) {
       show(stream, filters_.at(stream).masker.feed(*text));
     } else {
@@ -74,10 +85,10 @@ void StepOutput::obey(WorkflowCommand command) {
     add_to_tail(command.name + ": " + command.data + '\n');
     return log_.annotate(std::move(command));
   }
-  withheld_ = command.too_long || !log_.add_mask(command.data);
-  if (!withheld_) return;
+  if (!command.too_long && log_.add_mask(command.data)) return;
+  log_.withhold_output();
   log_.say_masked(
-      "cannot mask a value, so the rest of the step's output is withheld: " +
+      "cannot mask a value, so the rest of the job's output is withheld: " +
       std::string(command.too_long
                       ? "an ::add-mask:: line may have 16 KiB"
                       : "a job's ::add-mask:: values may have 1,000 lines and 128 KiB"));

@@ -20,6 +20,8 @@ class StepOutput {
 
   explicit StepOutput(Log& log, Shown shown = Shown::kAsItComes, std::string_view label = {});
 
+  /// `bytes` are all that the stream had just now, if any. A mask in them may be meant for what the
+  /// other stream gave before, so that is shown only by this call.
   void write(Log::Stream stream, std::string_view bytes);
   /// Lets out what was held back, and ends an unfinished line.
   void flush();
@@ -28,8 +30,8 @@ class StepOutput {
   bool broken(Log::Stream stream) const {
     return shown_ == Shown::kAsItComes && log_.broken(stream);
   }
-  /// Whether the rest was withheld, because the step asked to mask more than can be.
-  bool withheld() const { return withheld_; }
+  /// Whether the rest was withheld, because a step asked to mask more than can be.
+  bool withheld() const { return log_.withholds_output(); }
   /// The end of what was written, masked and without colours.
   std::string tail() const;
 
@@ -37,7 +39,8 @@ class StepOutput {
   struct Filter {
     CommandReader commands;
     Masker masker;
-    std::string line;  ///< What is not yet shown under Shown::kByLine.
+    std::vector<CommandReader::Piece> held;  ///< Until the other stream has been read again.
+    std::string line;                        ///< What is not yet shown under Shown::kByLine.
     bool mid_line = false;
   };
 
@@ -52,7 +55,6 @@ class StepOutput {
   std::string label_;
   std::array<Filter, 2> filters_;
   std::string tail_;
-  bool withheld_ = false;
 };
 
 }  // namespace cordon::job

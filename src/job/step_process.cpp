@@ -44,6 +44,7 @@ void StepProcesses::await_event(Clock::time_point until, int fd) {
       if (cancellation_.requests() > 1 || Clock::now() >= *process->kill_at_) process->kill();
       until = std::min(until, *process->kill_at_);
     }
+    if (process->has_printed_) until = Clock::now();
     for (const sys::Pipe& pipe : process->pipes_) watched.push_back({pipe.read.get(), POLLIN});
     watched.push_back({process->child_.pidfd(), POLLIN});
   }
@@ -53,9 +54,8 @@ void StepProcesses::await_event(Clock::time_point until, int fd) {
   cancellation_.requests();
   const pollfd* events = watched.data();
   for (StepProcess* process : running_) {
-    for (const Log::Stream stream : {Log::kOut, Log::kErr}) {
-      if (events[stream].revents != 0) process->relay(stream);
-    }
+    if (process->has_printed_ || (events[Log::kOut].revents | events[Log::kErr].revents) != 0)
+      process->relay_both();
     if (events[kEnd].revents != 0) process->drain();
     events += kEnd + 1;
   }
@@ -141,8 +141,8 @@ bool StepProcess::relay(Log::Stream stream) {
   char buffer[1 << 16];
   const ssize_t size = ::read(source.get(), buffer, sizeof buffer);
   if (size == 0) source.reset();
+  output_.write(stream, {buffer, static_cast<std::size_t>(std::max<ssize_t>(size, 0))});
   if (size <= 0) return false;
-  output_.write(stream, {buffer, static_cast<std::size_t>(size)});
   if (!output_.broken(stream)) return true;
   // As in a pipeline, the writer then gets SIGPIPE. A cancelled one is about to end anyway.
   may_discard_ -= size;
@@ -150,11 +150,15 @@ bool StepProcess::relay(Log::Stream stream) {
   return true;
 }
 
+void StepProcess::relay_both() {
+  has_printed_ = false;
+  for (const Log::Stream stream : {Log::kOut, Log::kErr}) has_printed_ |= relay(stream);
+}
+
 void StepProcess::drain() {
-  for (const Log::Stream stream : {Log::kOut, Log::kErr}) {
-    while (relay(stream)) {
-    }
-  }
+  do {
+    relay_both();
+  } while (has_printed_);
   output_.flush();
   ended_ = true;
 }

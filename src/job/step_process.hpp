@@ -74,12 +74,14 @@ class StepProcess {
   int supervise(supervisor::RunRequest& request, const Packing& packing);
   void close_what_is_not_ours(const policy::NetworkPolicy& network);
   bool relay(Log::Stream stream);
+  void relay_both();
   void drain();
 
   StepProcesses& all_;
   StepOutput& output_;
   ssize_t may_discard_;
   bool ended_ = false;
+  bool has_printed_ = false;  ///< In the last turn, so the output may hold something back.
   std::optional<Clock::time_point> kill_at_;
   std::array<sys::Pipe, 2> pipes_;
   sys::Pipe lifeline_ = sys::make_pipe();

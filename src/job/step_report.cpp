@@ -138,6 +138,7 @@ StepResult unpack_report(std::string_view packed, int exit_code, const Masker& m
                     .problem = fields.at("problem"),
                     .refusals_omitted = fields.at("refusalsOmitted"),
                     .violation = fields.at("violation"),
+                    .planted = report.at("planted"),
                     .gaps = report.at("gaps"),
                     .lost = report.at("lost"),
                     .report = report.dump(-1, ' ', false, Json::error_handler_t::replace),

@@ -155,14 +155,30 @@ TEST_F(JobMasks, AnAddedMaskHoldsInLaterStepsAndInTheReports) {
 
 TEST_F(JobMasks, WhatCannotBeMaskedIsNotShown) {
   const auto masking = [&](const std::string& count) {
+    const std::string echo = "echo v" + count;
     return job(steps(R"({"continueOnError": true, "run": "seq -f ::add-mask::v%04g )" + count +
-                     "; echo v" + count + R"("})"));
+                     "; " + echo + R"("}, {"always": true, "run": ")" + echo + R"("})"));
   };
-  EXPECT_EQ(masking("1000").out, "***\n");
+  EXPECT_EQ(masking("1000").out, "***\n***\n");
   const Result result = masking("1001");
   EXPECT_EQ(result.out, "");
   EXPECT_EQ(result.status, 125);
-  EXPECT_CONTAINS(result.err, "the rest of the step's output is withheld");
+  EXPECT_CONTAINS(result.err, "the rest of the job's output is withheld");
+}
+
+TEST_F(JobMasks, AMaskOnOneStreamHoldsForTheOther) {
+  const Result result = job(steps(R"({"run": "for i in $(seq 400); do )"
+                                  R"(echo ::add-mask::hidden-a$i. >&2; echo hidden-a$i.; )"
+                                  R"(echo ::add-mask::hidden-b$i.; echo hidden-b$i. >&2; done"})"));
+  EXPECT_LACKS(result.out + result.err, "hidden");
+  EXPECT_EQ(lines_of(result.out), Args(400, "***"));
+  EXPECT_EQ(std::ranges::count(lines_of(result.err), "***"), 400);
+}
+
+TEST_F(JobMasks, OutputIsNotHeldBackWhileTheOtherStreamIsSilent) {
+  Process running = spawn_job(steps(R"({"run": "echo one; echo two >&2; sleep 600"})"));
+  EXPECT_TRUE(running.wait_for_out("one\n"));
+  EXPECT_TRUE(running.wait_for_err("two\n"));
 }
 
 using RunnerAsRoot = RootLab;

@@ -97,6 +97,13 @@ TEST_F(JobOutput, HostileTextStaysTextInEveryReport) {
   EXPECT_CONTAINS(html, "&lt;script&gt;");
 }
 
+TEST_F(JobOutput, TheSummaryNamesPlantedFiles) {
+  job(steps(R"({"run": "touch plain"})"), kAllReports);
+  EXPECT_LACKS(read_file("summary.md"), "may run");
+  job(steps(R"({"run": "touch .envrc"})"), kAllReports);
+  EXPECT_CONTAINS(read_file("summary.md"), "may run:\n\n- `" + path(".envrc") + "`\n");
+}
+
 TEST_F(JobOutput, ReportsAreWrittenWhenTheLogsReaderHasGone) {
   write_file("ci.json", steps(R"({"run": "seq 200000"})"));
   sh("cordon job --report report.json ci.json 2>&1 | head -n 1");

@@ -274,7 +274,7 @@ TEST_F(JobLearn, AddsEachStepsHostsAndKeepsEveryOtherByte) {
   EXPECT_CONTAINS(result.err, "step 2: added a.test:443\n");
   EXPECT_CONTAINS(result.err, "nothing is learnt for step 4");
   EXPECT_EQ(job(learnt).status, 0);
-  EXPECT_CONTAINS(job(learnt, {"--learn"}).err, "lacks no rule");
+  EXPECT_CONTAINS(job(learnt, {"--learn"}).err, "nothing to add");
   EXPECT_EQ(read_file("ci.json"), learnt);
 }
 

@@ -162,6 +162,7 @@ TEST_F(JobFlow, AfterARefusalItSaysHowToWidenOneStep) {
   EXPECT_CONTAINS(job(file).err, "its policy.network.allow");
   EXPECT_CONTAINS(job(file, {"--ceiling", write_file("c.json", "{}")}).err, "c.json must grant it");
   EXPECT_LACKS(job(file, {"--allow", "a.test"}).err, "policy.network.allow");
+  EXPECT_LACKS(job(file, {"--deny", "a.test"}).err, "policy.network.allow");
 }
 
 TEST_F(JobFlow, TheManualsJobFileRuns) {
