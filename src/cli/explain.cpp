@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "command.hpp"
 #include "cordon/io/own_addresses.hpp"
@@ -224,6 +225,14 @@ void list_values(const std::string& key, const Json& json, const Origins& origin
   }
 }
 
+/// Several profiles and unset secrets may bring the same rule.
+void drop_repeats(Json& list) {
+  if (!list.is_array()) return;
+  std::set<std::string> seen;
+  std::erase_if(list.get_ref<Json::array_t&>(),
+                [&](const Json& item) { return !seen.insert(item.dump()).second; });
+}
+
 int explain(const Arguments& arguments) {
   const config::ResolvedPolicy resolved = policy_sources(arguments).resolve();
   const policy::Judge judge(resolved.policy.network);
@@ -240,6 +249,9 @@ int explain(const Arguments& arguments) {
   }
   if (arguments.operands.empty()) {
     json = config::profile_json(resolved.policy);
+    // The default is two ranges, which no value stands for.
+    if (!resolved.synthetic_range_is_given) json["network"].erase("syntheticRange");
+    for (Json& value : json["network"]) drop_repeats(value);
     list_values("", json, origins_in(resolved.policy), text);
   }
   for (const std::string& note : resolved.policy.notes) sys::say(note);

@@ -81,7 +81,19 @@ TEST_F(Explain, DoesNotRepeatAKeyThatStandsInAPathsPlace) {
     EXPECT_CONTAINS(with_file({"explain"}, file).out, file.substr(file.rfind('/') + 1));
 }
 
+TEST_F(Explain, ItsJsonIsAProfileWithTheSameAddresses) {
+  const std::string look_up = " -- getent ahostsv4 a.test";
+  for (const std::string flags :
+       {" -a a.test -a a.test", " -a a.test --synthetic-range 198.18.0.0/15"}) {
+    write_file("saved.json", must("cordon explain --json" + flags));
+    EXPECT_EQ(must("cordon run --profile saved.json" + look_up),
+              must("cordon run" + flags + look_up));
+    EXPECT_EQ(must("grep -c a.test saved.json"), "1\n");
+  }
+}
+
 TEST_F(Explain, DoubtsAMistypedMethod) {
+  EXPECT_CONTAINS(cordon({"explain", "--allow", "TRACE https://a.test/"}).err, "has no effect");
   const std::string doubt = "GTE in --allow 'GTE|POST https://a.test/' is no usual method";
   const Result result = cordon({"explain", "--allow", "GTE|POST https://a.test/", "a.test"});
   EXPECT_EQ(result.status, 0) << result;
