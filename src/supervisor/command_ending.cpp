@@ -22,7 +22,8 @@ std::string Command::why_sandbox_ended() const {
 }
 
 Json Command::exit_message() const {
-  const int status = wait_status_.value_or(SIGKILL);
+  const int status =
+      exec_error_ ? status_of_unexecuted(*exec_error_) : wait_status_.value_or(SIGKILL);
   const bool by_signal = WIFSIGNALED(status);
   const int code = timed_out_ ? kExitTimeout : sys::exit_code_of(status);
   const bool left = left_running_ && !doomed_ && !monitor_gone_;

@@ -1,5 +1,7 @@
 #include "command_messages.hpp"
 
+#include <sys/wait.h>
+
 #include <unistd.h>
 
 #include <cerrno>
@@ -29,9 +31,18 @@ std::string why_not_executed(const policy::Policy& policy, const std::string& pr
   if (error == ENOENT) {
     return program + ": command not found in the sandbox; " + missing_remedy(policy, program);
   }
-  const bool listed_only = error == EACCES && !policy.files.programs.empty();
-  return "cannot execute " + program + ": " + sys::error_text(error) +
-         (listed_only ? "; allow it with --exec " + program : "");
+  const std::string line = "cannot execute " + program + ": " + sys::error_text(error);
+  if (error == EACCES && !policy.files.programs.empty())
+    return line + "; allow it with --exec " + program;
+  const bool is_filtered = policy.seccomp.kind == policy::SeccompPolicy::Kind::kFile &&
+                           (error == EPERM || error == ENOSYS);
+  return is_filtered ? line + "; allow execve in " + policy.seccomp.name : line;
+}
+
+int status_of_unexecuted(int error) {
+  constexpr int kNotExecutable = 126;
+  constexpr int kNotFound = 127;
+  return W_EXITCODE(error == ENOENT ? kNotFound : kNotExecutable, 0);
 }
 
 // A shell reports a child's death by SIGSYS as status 159.

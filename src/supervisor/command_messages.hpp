@@ -12,6 +12,10 @@ namespace cordon::supervisor {
 /// `error` is the errno of execve.
 std::string why_not_executed(const policy::Policy& policy, const std::string& program, int error);
 
+/// The wait status of a command that couldn't be executed. Its own may be a crash, since a filter
+/// can refuse the exit too.
+int status_of_unexecuted(int error);
+
 /// Nothing unless `exit_code` points to the seccomp filter.
 std::optional<std::string> seccomp_death(const policy::SeccompPolicy& seccomp, int exit_code,
                                          bool by_signal);

@@ -29,7 +29,8 @@ void record_outcome(const RunRequest& request, const Ending& ending, bool out_of
     report.error = ending.failure.value_or("the sandbox's init has died, so the sandbox was ended");
     return;
   }
-  const int status = ending.wait_status.value_or(SIGKILL);
+  const int status = ending.exec_error ? status_of_unexecuted(*ending.exec_error)
+                                       : ending.wait_status.value_or(SIGKILL);
   report.exit_code = ending.timed_out ? kExitTimeout : sys::exit_code_of(status);
   if (WIFSIGNALED(status)) report.signal = WTERMSIG(status);
   if (ending.output_lost && report.exit_code == 0) report.exit_code = kExitFailure;

@@ -150,6 +150,16 @@ TEST_P(Seccomp, ForeignAbisEndTheProcess) {
 }
 #endif
 
+TEST_P(Seccomp, AFileThatRefusesEverythingIsNamed) {
+  const auto file = write_file("shut.json", R"({"defaultAction": "SCMP_ACT_ERRNO"})");
+  must("cordon start work --seccomp " + file);
+  for (const Args& start : {Args{"run", "--seccomp", file}, Args{"exec", "work"}}) {
+    const Result result = cordon(start + Args{"--", "true"});
+    EXPECT_EQ(result.status, 126) << result;
+    EXPECT_CONTAINS(result.err, "allow execve in " + file);
+  }
+}
+
 TEST_P(Seccomp, AFileInDockersFormatIsEnforced) {
   const auto file = write_file("filter.json", R"({"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [
     {"names": ["fchdir"], "action": "SCMP_ACT_ERRNO", "errnoRet": 18,
