@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sys/file.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -257,7 +258,12 @@ std::vector<std::string> list_names() {
   return {names.begin(), names.end()};
 }
 
-bool seems_sandboxed() { return ::access("/run/cordon/blocked", F_OK) == 0; }
+bool seems_sandboxed() {
+  if (::prctl(PR_GET_SECCOMP) == 0) return false;
+  // Not read_file, whose openat2 a root caller's sandbox lacks.
+  const sys::Fd name(::open("/proc/1/comm", O_RDONLY | O_CLOEXEC));
+  return sys::read_all(name.get()) == "cordon-init\n";
+}
 
 std::optional<std::string> left_log(const std::string& name) {
   check_name(name);

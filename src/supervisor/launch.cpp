@@ -8,6 +8,7 @@
 #include "cordon/confine/remedy.hpp"
 #include "cordon/confine/seccomp.hpp"
 #include "cordon/confine/status.hpp"
+#include "cordon/control/names.hpp"
 #include "cordon/supervisor/gateway_process.hpp"
 #include "cordon/supervisor/named.hpp"
 #include "cordon/sys/file.hpp"
@@ -297,6 +298,10 @@ class Launcher {
 
 void launch(const RunRequest& request, const init::CallerState& caller, Journal& journal,
             Sandbox& sandbox) {
+  if (control::seems_sandboxed()) {
+    throw sys::SetupError("start a sandbox", "this is one already, and nothing can mount inside it",
+                          "run the command as it is, or start cordon outside");
+  }
   Launcher(request, caller, journal, sandbox).run();
 }
 

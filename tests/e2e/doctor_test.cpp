@@ -46,6 +46,12 @@ class Doctor : public EachCaller {
 };
 LAB_FOR_EACH_CALLER(Doctor);
 
+TEST_P(Doctor, InsideASandboxItSaysSo) {
+  const Result result = sandboxed({}, "cordon run -- true");
+  EXPECT_EQ(result.status, 125);
+  EXPECT_CONTAINS(result.err, "this is one already");
+}
+
 TEST_P(Doctor, PassesWhereRunWorksAndNamesTheGaps) {
   const Result doctor = cordon({"doctor", "--json"});
   ASSERT_EQ(doctor.status, 0) << doctor;

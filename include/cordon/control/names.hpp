@@ -60,7 +60,7 @@ std::optional<Link> connect_to(const std::string& name);
 /// The names that have a socket, sorted. Removes the sockets that nobody listens on.
 std::vector<std::string> list_names();
 
-/// Whether this process is in a sandbox, and so can reach none. Only for messages: it may be wrong.
+/// Whether this process is in a sandbox, and so can neither reach nor start one. It guards nothing.
 bool seems_sandboxed();
 
 /// The log of a sandbox that has ended by itself.
