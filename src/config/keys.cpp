@@ -134,7 +134,8 @@ constexpr Key kKeys[] = {
    same_as_ceiling<&Layer::advertise_host, &NetworkPolicy::advertise_host>, Needs::kPublishedPort},
   {"network", "allow", Shape::kStrings,
    {"--allow", "-a", "RULE",
-    "Allow a public destination: example.com (ports 80 and 443), example.com:22, *.example.com",
+    "Allow a public destination: example.com (ports 80 and 443), example.com:22, *.example.com, "
+    "'GET https://example.com/docs/'",
     kNetwork},
    kRules<RuleKind::kAllow>, bound_rules, Needs::kGateway},
   {"network", "allowLan", Shape::kStrings,

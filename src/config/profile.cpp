@@ -302,6 +302,11 @@ Layers read_profile(const JsonValue& profile, const Surroundings& surroundings) 
 }
 
 ProfileSource find_profile(const std::string& reference, const Surroundings& surroundings) {
+  if (std::error_code ignored; names_a_file(reference) && reference.find(',') != reference.npos &&
+                               !fs::exists(reference, ignored)) {
+    throw Invalid("there is no profile " + reference +
+                  "; a comma joins only names, so give a file a --profile of its own");
+  }
   if (names_a_file(reference))
     return {reference, reference, read_text(*surroundings.files, reference, "profile")};
   return require_named(reference, surroundings, surroundings.directory);

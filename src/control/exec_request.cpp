@@ -89,6 +89,9 @@ ExecRequest ExecRequest::from(const Json& request) {
   read_variables(request, exec);
   read_terminal(request, exec);
   read_streams(request, exec);
+  if (exec.is_file_call && exec.command.front() == "write" && find(request, "stdin") == nullptr) {
+    throw Refusal("invalid", R"(a write without "stdin" would empty the file; ask for "pipe")");
+  }
   return exec;
 }
 

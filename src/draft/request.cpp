@@ -109,9 +109,12 @@ std::string why_nothing(const Request& request, const Draft* draft) {
       if (other->is_known_to_be_empty()) continue;
     } catch (const sys::SetupError&) {  // NOLINT(bugprone-empty-catch): the list says what is wrong
     }
+    if (draft == nullptr && request.name == kDefaultName) line += " called " + request.name;
     return line + "; `cordon drafts` lists the others, for --draft NAME and -C DIR";
   }
-  return draft != nullptr ? line : line + "; `cordon run --workspace review` starts one";
+  const std::string flag =
+      request.name == kDefaultName ? "--workspace review" : "--draft " + request.name;
+  return draft != nullptr ? line : line + "; `cordon run " + flag + "` starts one";
 }
 
 int status_of(const Request& request, const Draft* draft) {

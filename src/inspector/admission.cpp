@@ -156,7 +156,7 @@ std::optional<Refusal> Admission::check_rules() {
     if (decision_.secrets.empty() || name != "x-forwarded-host") continue;
     const auto claimed = policy::Destination::parse(value, dialled_.port);
     if (!claimed || !agrees(claimed->host, dialled_.host))
-      return Refusal{Reason::kNameMismatch, "in " + name};
+      return Refusal{Reason::kNameMismatch, "see its " + name};
   }
   return std::nullopt;
 }

@@ -76,7 +76,8 @@ void require_access(const sys::Trace& node, const std::string& origin, const Sur
   if (!identity.switches_ids()) {
     if (::access(node.path.c_str(), R_OK) == 0 || ::access(node.path.c_str(), W_OK) == 0) return;
     throw sys::SetupError(step, "you may not open it yourself",
-                          "join its group, " + group + ", and log in again");
+                          status.st_gid != 0 ? "join its group, " + group + ", and log in again"
+                                             : "have it given a group of yours, with a udev rule");
   }
   const mode_t rights = status.st_uid == identity.host.uid   ? S_IRUSR | S_IWUSR
                         : status.st_gid == identity.host.gid ? S_IRGRP | S_IWGRP
@@ -114,6 +115,10 @@ void share_device(const sys::Trace& found, const std::string& origin, Survey& su
 }
 
 void share_gpus(const ViewRequest& request, Survey& survey, View& view) {
+  for (const char* name : kGpuVariables) {
+    if (const auto set = request.caller.find(name); set != request.caller.end())
+      view.variables.insert(*set);
+  }
   std::vector<sys::Trace> nodes;
   for (const char* pattern : kGpuNodes) {
     for (const std::string& path : matches_of(pattern)) {
@@ -133,10 +138,6 @@ void share_gpus(const ViewRequest& request, Survey& survey, View& view) {
   }
   for (const char* pattern : kGpuFacts) {
     for (const std::string& path : matches_of(pattern)) show_in_sys(path, survey);
-  }
-  for (const char* name : kGpuVariables) {
-    if (const auto set = request.caller.find(name); set != request.caller.end())
-      view.variables.insert(*set);
   }
   if (view.devices.contains("/dev/nvidiactl") && survey.trace("/dev/nvidia-uvm").error != 0) {
     view.notes.emplace_back(

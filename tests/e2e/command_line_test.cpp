@@ -44,6 +44,7 @@ TEST_F(CommandLine, ProfileTakesSeveralNamesAndPointsToAFileOfTheName) {
   EXPECT_EQ(both.status, 0) << both;
   ASSERT_EQ(sandboxed({}, "echo {} > p.json").status, 0);
   EXPECT_CONTAINS(sandboxed({"--profile", "p"}, "true").err, "write p.json");
+  EXPECT_CONTAINS(sandboxed({"--profile", "npm,p.json"}, "true").err, "a --profile of its own");
 }
 
 TEST_F(CommandLine, LearnNamesItsNetworkAndTheFlagsToKeep) {

@@ -233,7 +233,8 @@ assert raw(frame(3, {"version": 2, "request": "status"})) == "version"
 assert verdict(ask("dance")) == "unknown-request"
 assert verdict(ask("status", unknown=1)) == "status"
 assert verdict(ask("kill", id=99)) == "invalid"
-for fields in [{"command": []}, {"command": ["a\0"]}, {"timeoutMs": -1}, {"stdin": "descriptor"}]:
+for fields in [{"command": []}, {"command": ["a\0"]}, {"timeoutMs": -1}, {"stdin": "descriptor"},
+               {"builtin": True, "command": ["write", "file"]}]:
     assert verdict(ask("exec", **{"command": ["true"], **fields})) == "invalid", fields
 link = connect()
 socket.send_fds(link, [frame(3, {"version": 1, "request": "exec", "command": ["true"], "stdin": "descriptor"})],

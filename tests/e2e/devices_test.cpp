@@ -105,8 +105,8 @@ TEST_P(Devices, GpuSharesEveryKindOfGpuButNoDisplay) {
 }
 
 TEST_P(Devices, WhatCannotWorkIsNamed) {
-  Result result = sandboxed({"--gpu"}, "echo ran");
-  EXPECT_EQ(result.out, "ran\n");
+  Result result = sandboxed({"--gpu"}, "echo $CUDA_HOME", {.env = {{"CUDA_HOME", "/opt/cuda"}}});
+  EXPECT_EQ(result.out, "/opt/cuda\n");
   EXPECT_CONTAINS(result.err, "/dev holds no GPU");
 
   add_node("nvidiactl");
