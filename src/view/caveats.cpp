@@ -18,8 +18,7 @@ constexpr int kNotFound = 127;
 
 /// /usr/bin is too large to follow before each launch.
 std::optional<std::string> explain_system_link(const View& view) {
-  sys::Tracer tracer;
-  for (const std::string& mount : view.scope.remote_mounts) tracer.stop_at(mount);
+  sys::Tracer tracer = local_tracer(view.scope.remote_mounts);
   for (const auto& entry :
        sys::list_directory("/usr/bin").value_or(std::vector<sys::DirectoryEntry>{})) {
     if (entry.type != DT_LNK) continue;
@@ -51,8 +50,10 @@ std::optional<std::string> explain_local_remote(const View& view) {
   for (const git::Config::Setting& setting : config.settings()) {
     if (setting.section != "remote" || !setting.name.ends_with("url")) continue;
     const std::string_view url = setting.value;
-    const sys::Trace found = sys::Tracer().trace(git::config_path(
-        url.substr(url.starts_with("file://") ? 7 : 0), view.workspace, view.home));
+    const sys::Trace found =
+        local_tracer(view.scope.remote_mounts)
+            .trace(git::config_path(url.substr(url.starts_with("file://") ? 7 : 0), view.workspace,
+                                    view.home));
     const auto has = [&](const char* name) {
       return ::access(policy::join(found.path, name).c_str(), F_OK) == 0;
     };

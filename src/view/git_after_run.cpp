@@ -59,7 +59,7 @@ bool was_written_inside(const View& view, const std::string& path) {
 }
 
 bool is_commands(const View& view, const std::string& path) {
-  const std::string real = sys::Tracer().trace(path).path;
+  const std::string real = local_tracer(view.scope.remote_mounts).trace(path).path;
   return std::ranges::any_of(view.scope.trees,
                              [&](const auto& tree) { return is_within(real, tree); });
 }
@@ -181,7 +181,7 @@ void find_failed_checkouts(const View& view, Changes& changes) {
 bool is_inert(const View& view, const ProtectedPaths& now, const std::string& path) {
   const std::string_view name = policy::name_of(path);
   const std::string git = parent_of(path);
-  if (!sys::Tracer().trace(path).links.empty()) return false;
+  if (!local_tracer(view.scope.remote_mounts).trace(path).links.empty()) return false;
   const auto is_plain_worktree = [&](const std::string& record) {
     return now.records.contains(record) && policy::name_of(parent_of(record)) == "worktrees" &&
            read_plain(AT_FDCWD, join(record, "commondir")) == "../..\n" &&

@@ -23,7 +23,13 @@ std::string lexical_path(std::string directory, std::string_view path) {
   return directory.empty() ? "/" : directory;
 }
 
-const Mount& holder_of(const policy::MountPlan& plan, std::string_view path) {
+sys::Tracer local_tracer(const std::vector<std::string>& remote_mounts) {
+  sys::Tracer tracer;
+  for (const std::string& mount : remote_mounts) tracer.stop_at(mount);
+  return tracer;
+}
+
+const policy::Mount& holder_of(const policy::MountPlan& plan, std::string_view path) {
   return *std::find_if(plan.rbegin(), plan.rend(), [&](const Mount& mount) {
     return mount.kind != Kind::kDirectory && mount.kind != Kind::kRebind &&
            policy::is_within(path, mount.path);

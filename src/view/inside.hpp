@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "cordon/policy/mount_plan.hpp"
 #include "cordon/sys/trace.hpp"
@@ -12,6 +13,9 @@ namespace cordon::view {
 
 /// `path` as seen from `directory`, without "." and "..". No link is resolved.
 std::string lexical_path(std::string directory, std::string_view path);
+
+/// One that stops before the `remote_mounts`, whose servers may never answer.
+sys::Tracer local_tracer(const std::vector<std::string>& remote_mounts);
 
 /// The innermost mount or link at or above `path`.
 const policy::Mount& holder_of(const policy::MountPlan& plan, std::string_view path);

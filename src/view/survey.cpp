@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "cordon/policy/path_rules.hpp"
+#include "inside.hpp"
 
 namespace cordon::view {
 namespace {
@@ -39,10 +40,7 @@ Survey::Survey(const policy::Defaults& defaults, const policy::Environment& call
   add({.want = Want::kPrivate, .path = home_});
 }
 
-void Survey::look_again() {
-  tracer_ = {};
-  for (const std::string& mount : remote_mounts_) tracer_.stop_at(mount);
-}
+void Survey::look_again() { tracer_ = local_tracer(remote_mounts_); }
 
 std::optional<std::string> Survey::expand(std::string_view pattern) const {
   return policy::expand_default(pattern, home_name_, caller_);

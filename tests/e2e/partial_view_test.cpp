@@ -60,6 +60,15 @@ TEST_P(PartialView, ASearchThatWasCutShortSaysSo) {
   expect_told(sandboxed(reported(), "true"), "gaps", "included too deeply");
 }
 
+TEST_P(PartialView, ALinkOrARemoteThatLeadsIntoADeadMountIsNotFollowedAfterARun) {
+  const sys::Fd server = mount_dead_server("../dead");
+  const std::string dead = scratch() + "/dead/x";
+  must("git init -q .; git remote add origin " + dead);
+  const Result result = sandboxed({}, "ln -s " + dead + " .envrc; git fetch");
+  EXPECT_EQ(result.status, 128) << result;
+  EXPECT_CONTAINS(result.err, ".envrc appeared during the run");
+}
+
 TEST_P(PartialView, PatternsAmongTheProtectedNamesMatch) {
   must("touch mise.ci.toml promise.toml");
   EXPECT_EQ(sandboxed({}, "for f in *; do test -w $f && echo $f; done").out, "promise.toml\n");
