@@ -234,12 +234,13 @@ std::set<std::string> drop_idle_secrets(Layer& request, const Surroundings& here
 
 void drop_pointless_rules(Layer& request) {
   if (std::ranges::none_of(request.rules, &Rule::narrows)) return;
-  std::multimap<policy::HostPattern, const Rule*> by_name;
+  // In lower case, since an escape in a path may come in either.
+  std::multimap<std::pair<policy::HostPattern, std::string>, const Rule*> by_name_and_path;
   std::vector<const Rule*> patterns;
   for (const Rule& rule : request.rules) {
     if (!rule.grants()) continue;
     if (std::holds_alternative<policy::HostName>(rule.host)) {
-      by_name.emplace(rule.host, &rule);
+      by_name_and_path.emplace(std::pair(rule.host, policy::lower_case(rule.path)), &rule);
     } else {
       patterns.push_back(&rule);
     }
@@ -248,8 +249,13 @@ void drop_pointless_rules(Layer& request) {
     const auto is_wider = [&](const Rule* other) {
       return other->kind >= rule.kind && other->covers(rule) && !rule.covers(*other);
     };
-    for (auto [entry, end] = by_name.equal_range(rule.host); entry != end; ++entry) {
-      if (is_wider(entry->second)) return entry->second;
+    // The path of a wider rule is a start of this one's.
+    const std::string path = policy::lower_case(rule.path);
+    for (std::size_t size = 0; size <= path.size(); ++size) {
+      auto [entry, end] = by_name_and_path.equal_range({rule.host, path.substr(0, size)});
+      for (; entry != end; ++entry) {
+        if (is_wider(entry->second)) return entry->second;
+      }
     }
     const auto found = std::ranges::find_if(patterns, is_wider);
     return found == patterns.end() ? nullptr : *found;

@@ -130,11 +130,11 @@ std::vector<Destination> Judge::loopback_forwards() const {
     const PortRange ports = rule.ports.front();
     for (const Prefix& block : rule.blocks()) {
       for (int port = ports.first; port <= ports.last; ++port) {
-        Destination forward{block.base, static_cast<std::uint16_t>(port)};
-        if (decide(forward).allowed()) forwards.insert(std::move(forward));
+        forwards.insert({block.base, static_cast<std::uint16_t>(port)});
       }
     }
   }
+  std::erase_if(forwards, [&](const Destination& forward) { return !decide(forward).allowed(); });
   return {forwards.begin(), forwards.end()};
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <exception>
+#include <map>
+#include <set>
 
 #include "cordon/config/keys.hpp"
 #include "cordon/gateway/gateway.hpp"
@@ -110,16 +112,18 @@ policy::Judge LiveRules::check(Change& change) const {
     throw Invalid("a running sandbox can gain at most " + std::to_string(kMaxAdded) +
                   " rules; put them in a profile, and start it again");
   }
+  std::map<policy::HostPattern, std::set<std::pair<RuleKind, std::string>>> known;
+  for (const Rule& rule : change.rules) known[rule.host];
+  for (const Rule& rule : next.rules) {
+    if (rule.secret.empty() && known.contains(rule.host))
+      known[rule.host].emplace(rule.kind, rule.text());
+  }
   std::vector<Rule> fresh;
   for (Rule& rule : change.rules) {
     const std::string text = rule.text();
     if (text.size() > wire::control::kMaxRule) throw Invalid("a rule can be at most 8 KiB long");
     if (rule.grants()) check_grant(rule, change.outcome);
-    const bool is_known = std::ranges::any_of(next.rules, [&](const Rule& other) {
-      return other.kind == rule.kind && other.host == rule.host && other.secret.empty() &&
-             other.text() == text;
-    });
-    if (is_known) continue;
+    if (!known[rule.host].emplace(rule.kind, text).second) continue;
     next.rules.push_back(rule);
     fresh.push_back(std::move(rule));
   }
