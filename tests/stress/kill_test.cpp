@@ -96,7 +96,7 @@ class KillAny : public Stress {
       ASSERT_NO_FATAL_FAILURE(check());
       ASSERT_EQ(leftovers(), before);
     }
-    std::printf("%d kills in %d attempts, the last within %ld us\n", kills_, round_, span_.count());
+    std::printf("%d kills in %d attempts\n", kills_, round_);
   }
 
   /// Runs a command of cordon's, and kills the victim at a random moment of its life. The span to
@@ -106,12 +106,14 @@ class KillAny : public Stress {
     pid_t pid = 0;
     while ((pid = finder(command.pid())) == 0 && command.running()) std::this_thread::yield();
     const sys::Fd victim(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0)));
-    std::this_thread::sleep_for(microseconds(random_() % span_.count()));
+    microseconds& span =
+        spans_.try_emplace({arguments[0], pid == command.pid()}, 10ms).first->second;
+    std::this_thread::sleep_for(microseconds(random_() % span.count()));
     pollfd ended{.fd = victim.get(), .events = POLLIN};
     const bool hit = victim && ::poll(&ended, 1, 0) == 0 &&
                      ::syscall(SYS_pidfd_send_signal, victim.get(), SIGKILL, nullptr, 0) == 0;
     kills_ += hit ? 1 : 0;
-    span_ = std::clamp<microseconds>(hit ? span_ * 6 / 5 : span_ / 2, 200us, 500ms);
+    if (pid != 0) span = std::clamp<microseconds>(hit ? span * 6 / 5 : span / 2, 200us, 500ms);
     Result result = command.wait();
     EXPECT_FALSE(result.timed_out) << result;
     return result;
@@ -234,7 +236,8 @@ class KillAny : public Stress {
 
  private:
   std::mt19937 random_;
-  microseconds span_ = 10ms;
+  /// By the command, and whether it is the victim itself.
+  std::map<std::pair<std::string, bool>, microseconds> spans_;
   int round_ = 0;
   int edits_ = 0;
   int kills_ = 0;
