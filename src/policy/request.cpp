@@ -15,6 +15,8 @@ namespace {
 
 constexpr auto kNone = std::string_view::npos;
 constexpr std::string_view kHeads = "refs/heads/";
+/// Of a suggested rule, which must leave room for the host.
+constexpr std::size_t kLongestPath = 512;
 
 /// A request of git's smart HTTP protocol or of LFS, below the repository's path.
 struct GitRequest {
@@ -99,8 +101,8 @@ bool covers_path(const Rule& rule, std::string_view target) {
 std::string plain_start(std::string_view target) {
   if (path_of(target) == "/") return std::string(kRootAlone);
   for (std::string_view path = path_of(target); path.size() > 1;) {
-    if (path.size() <= 512 && is_plain_prefix(path)) return std::string(path);
-    path = path.substr(0, path.rfind('/', std::min<std::size_t>(path.size() - 2, 511)) + 1);
+    if (path.size() <= kLongestPath && is_plain_prefix(path)) return std::string(path);
+    path = path.substr(0, path.rfind('/', std::min(path.size() - 2, kLongestPath - 1)) + 1);
   }
   return "";
 }
@@ -163,7 +165,10 @@ std::optional<Rule> rule_for(const Destination& destination, const Request& requ
   if (!rule) return std::nullopt;
   std::string_view repository;
   const GitRequest* git = request.tls ? as_git(request, repository) : nullptr;
-  if (git != nullptr && repository.size() > 1 && is_plain_prefix(repository)) {
+  // A rule would lose these endings, and so name another repository.
+  const bool is_nameable = !repository.ends_with('/') && !repository.ends_with(".git");
+  if (git != nullptr && repository.size() > 1 && repository.size() <= kLongestPath && is_nameable &&
+      is_plain_prefix(repository)) {
     rule->scheme = Scheme::kGit;
     rule->path = repository;
     if (!git->writes) return rule;

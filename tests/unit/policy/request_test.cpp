@@ -131,7 +131,8 @@ TEST(Request, TheSuggestedRuleAllowsIt) {
   for (const Request& request :
        {https("POST", "/v1/a?b"), https("DELETE", "/a/b c'/d"), https("GET", "/a/../b"),
         https("GET", "/"), Request{true, "GET", "/ws", {}, true}, https("GET", "/a//b"),
-        https("POST", "/a/b.git/git-receive-pack")}) {
+        https("POST", "/a/b.git/git-receive-pack"), https("POST", "/a//git-upload-pack"),
+        https("POST", "/a.git.git/git-upload-pack")}) {
     const std::optional<Rule> rule = rule_for(to("a.test:443"), request);
     ASSERT_TRUE(rule) << request.target;
     EXPECT_TRUE(judge_of({rule->text()}).decide_request(to("a.test:443"), request).allowed())
