@@ -57,6 +57,9 @@ TEST_P(Chromium, PlaywrightsRendererHasAUserNamespaceOfItsOwn) {
   const std::string modules = source_dir() + "/node_modules";
   ASSERT_TRUE(exists(modules + "/playwright-core"))
       << "run `npm ci --ignore-scripts` in the checkout";
+  if (std::stoi(run({"node", "-p", "process.versions.node"}).out) < 20) {
+    GTEST_SKIP() << "Playwright needs Node 20 or later, in /usr/bin or /usr/local/bin";
+  }
   write_file("browse.js", R"(
     const { chromium } = require('playwright-core');
     (async () => {
