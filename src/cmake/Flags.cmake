@@ -16,7 +16,8 @@ add_compile_options(-fPIE -fstack-protector-strong -fstack-clash-protection -ffu
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64")
   add_compile_options(-fcf-protection)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64")
-  add_compile_options(-mbranch-protection=standard)
+  # There a char is unsigned by default. The parsers are fuzzed with the signed one of x86-64.
+  add_compile_options(-mbranch-protection=standard -fsigned-char)
 endif()
 add_link_options(-pie LINKER:-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections)
 

@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <fstream>
 #include <map>
+#include <sstream>
 #include <string>
 #include <vector>
 
@@ -14,7 +15,6 @@
 #include "cordon/confine/seccomp.hpp"
 #include "cordon/policy/invalid.hpp"
 #include "cordon/sys/error.hpp"
-#include "cordon/sys/file.hpp"
 
 namespace {
 
@@ -37,9 +37,10 @@ Files command_files(const std::string& profile, bool root_caller, bool exec_rest
 }
 
 policy::SyscallFilter read_filter(const std::string& path) {
-  const auto text = sys::read_file(path);
-  if (!text) sys::fail("read " + path);
-  policy::SyscallFilter filter = config::parse_seccomp_file(*text, path);
+  // Not sys::read_file: a cross build runs this under QEMU, which lacks openat2.
+  std::ostringstream text;
+  if (!(text << std::ifstream(path).rdbuf())) sys::fail("read " + path);
+  policy::SyscallFilter filter = config::parse_seccomp_file(text.str(), path);
   for (auto& entry : filter.entries) {
     if (path.ends_with("/guard-init.json") || path.ends_with("/nested-sandbox.json")) {
       entry.action.name = "SCMP_ACT_NOTIFY";
