@@ -1,5 +1,5 @@
-# Runs `cordon job` in a pod. Untested on a cluster. Needs Kubernetes 1.33 or newer, and nodes that
-# support user namespaces for pods.
+# Runs `cordon job` in a pod. Needs Kubernetes 1.33 or newer, and nodes that can give a pod a user
+# namespace: Linux 6.3 and containerd 2.0, or newer.
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -20,7 +20,7 @@ spec:
         fsGroup: 1000
       containers:
         - name: ci
-          # Yours: cordon, the toolchain, and the sources in /src.
+          # Yours: cordon, the toolchain, and the sources in /src. Containerfile builds one.
           image: registry.example/ci:latest
           command: [sh, -c, "cp -R /src/. . && exec cordon job ci.json"]
           workingDir: /workspace
