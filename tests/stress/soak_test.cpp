@@ -43,7 +43,7 @@ class Soak : public Stress {
     // The command fills the log, which would otherwise grow until it is full.
     sandbox_ = spawn_cordon(
         Args{"start", "work", "--foreground", "--json", "--secret", "KEY@a.test:9442",
-             "--secret-file", "KEY=" + scratch() + "/key", "--allow", "a.test:7000"} +
+             "--secret-file", "KEY=" + scratch() + "/key", "--allow", "a.test:7002"} +
             kKept + Args{"--", "sh", "-c", "head -c 3000000 /dev/zero; exec sleep infinity"},
         {.env = {{"SSL_CERT_FILE", keys + "/cert.pem"}}});
     ASSERT_TRUE(sandbox_->wait_for_out("\n")) << sandbox_->err();
@@ -130,8 +130,8 @@ class Soak : public Stress {
         exec_of("setsid sleep 600 & yes"),
         exec_of("curl -sS --cacert /run/cordon-ca/authority.pem --limit-rate 4m -T /dev/zero "
                 "-H \"Authorization: Bearer $KEY\" https://a.test:9442/ >/dev/null"),
-        {"exec", "work", "-q", "bash", "-c", "cat /dev/zero >/dev/tcp/a.test/7000"},
-        {"allow", "work", "a.test:7000"},
+        {"exec", "work", "-q", "bash", "-c", "cat /dev/zero >/dev/tcp/a.test/7002"},
+        {"allow", "work", "a.test:7002"},
         {"deny", "work", "b.test"},
         {"watch"},
         {"logs", "-f", "work"},
@@ -250,7 +250,8 @@ TEST_F(Soak, KeepsEveryByteAndHoldsNoMoreAtTheEnd) {
   ASSERT_EQ(streams.status, 0) << streams.err;
   std::printf("%s; %d live rules; %d clients killed\n", lines_of(streams.out).back().c_str(),
               rules_, kills_);
-  EXPECT_EQ(cordon({"stop", "work"}).status, 0);
+  const Result stopped = cordon({"stop", "work"});
+  EXPECT_EQ(stopped.status, 0) << stopped << sandbox_->err();
   EXPECT_EQ(watch_->wait().status, 0);
   origin_.reset();
   EXPECT_EQ(testing::PrintToString(survivors()), "{}");
