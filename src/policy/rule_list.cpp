@@ -29,11 +29,12 @@ void check_comma(std::string_view before, std::string_view after) {
 
 std::string doubt_about_methods(const Rule& rule) {
   constexpr std::string_view kKnown[] = {
-      "GET",  "HEAD", "POST",   "PUT",   "PATCH",    "DELETE",    "OPTIONS", "QUERY", "COPY",
-      "MOVE", "LOCK", "UNLOCK", "MKCOL", "PROPFIND", "PROPPATCH", "REPORT",  "SEARCH"};
+      "GET",  "HEAD", "POST", "PUT",    "PATCH", "DELETE",   "OPTIONS",   "QUERY",  "TRACE",
+      "COPY", "MOVE", "LOCK", "UNLOCK", "MKCOL", "PROPFIND", "PROPPATCH", "REPORT", "SEARCH"};
   for (const std::string& method : rule.methods) {
-    if (method == "TRACE" || method == "TRACK" || method == "CONNECT")
-      return method + " in " + rule.flag() + " has no effect: no rule can allow that method";
+    const bool evades = method == "TRACE" || method == "TRACK" || method == "CONNECT";
+    if (evades && rule.scheme != Scheme::kHttp)
+      return method + " in " + rule.flag() + " has no effect: a decrypted host is never sent it";
     if (std::ranges::count(kKnown, method) > 0) continue;
     return method + " in " + rule.flag() + " is no usual method, and covers only requests with " +
            "that very word; check its spelling";

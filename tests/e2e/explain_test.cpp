@@ -94,6 +94,10 @@ TEST_F(Explain, ItsJsonIsAProfileWithTheSameAddresses) {
 
 TEST_F(Explain, DoubtsAMistypedMethod) {
   EXPECT_CONTAINS(cordon({"explain", "--allow", "TRACE https://a.test/"}).err, "has no effect");
+  const Result plain =
+      cordon({"explain", "--allow", "TRACE http://a.test/", "TRACE", "http://a.test/"});
+  EXPECT_EQ(plain.status, 0) << plain;
+  EXPECT_EQ(plain.err, "");
   const std::string doubt = "GTE in --allow 'GTE|POST https://a.test/' is no usual method";
   const Result result = cordon({"explain", "--allow", "GTE|POST https://a.test/", "a.test"});
   EXPECT_EQ(result.status, 0) << result;
