@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include <cerrno>
+
 #include "cordon/sys/fd.hpp"
 
 namespace cordon::sys {
@@ -13,8 +15,11 @@ std::optional<std::vector<DirectoryEntry>> list_directory(const std::string& pat
   std::vector<DirectoryEntry> entries;
   // opendir(3) would add three system calls and a large allocation to each directory.
   alignas(dirent64) char records[8192];
-  for (long size = 0; entries.size() < limit &&
-                      (size = ::getdents64(directory.get(), records, sizeof records)) > 0;) {
+  while (entries.size() < limit) {
+    const long size = ::getdents64(directory.get(), records, sizeof records);
+    // ENOENT: the directory has been removed meanwhile.
+    if (size == 0 || (size < 0 && errno == ENOENT)) break;
+    if (size < 0) return std::nullopt;
     for (long offset = 0; offset < size && entries.size() < limit;) {
       const auto* entry = reinterpret_cast<const dirent64*>(records + offset);
       offset += entry->d_reclen;
