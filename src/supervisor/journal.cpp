@@ -47,7 +47,8 @@ void Journal::share_terminal(const Terminal* terminal) {
 }
 
 /// Since the last call. The command usually writes to stderr itself, so only the kernel knows.
-/// Where it doesn't tell, as of a socket, even cordon's own line goes unseen.
+/// Where it doesn't tell, as of a socket, even cordon's own line goes unseen. It merges its
+/// notices, so what is written at the same moment as a line of cordon's passes for part of that.
 bool Journal::stderr_was_written() {
   if (!stderr_writes_) {
     stderr_writes_.reset(::inotify_init1(IN_CLOEXEC | IN_NONBLOCK));

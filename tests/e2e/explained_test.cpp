@@ -26,17 +26,20 @@ TEST_P(Explained, ADeathBySeccompIsNamed) {
 
 TEST_P(Explained, RefusalsAreSummedUpOnlyWhereAFailureFollowedOtherOutput) {
   const auto after_refusals = [&](const std::string& ending) {
-    Process run = spawn_sandboxed({"-a", "a.test"},
-                                  "curl -s http://b.test/ http://a.test:81/; read a; " + ending,
-                                  {.keep_stdin = true});
+    // The supervisor dials a.test only when it has done with the line before.
+    Process run = spawn_sandboxed(
+        {"-a", "a.test"},
+        "curl -s http://b.test/ http://a.test:81/; read a; curl -s http://a.test/; " + ending,
+        {.keep_stdin = true});
     EXPECT_TRUE(run.wait_for_err("blocked a.test:81"));
     run.write("\n");
     return run.wait().err;
   };
-  EXPECT_TRUE(
-      after_refusals("echo log >&2; false")
-          .ends_with("log\ncordon: refused during the run: b.test, a.test:81\n"
-                     "cordon: if the command needs that, add --allow b.test --allow a.test:81\n"));
+  const std::string buried = after_refusals("echo log >&2; false");
+  EXPECT_TRUE(buried.ends_with(
+      "log\ncordon: refused during the run: b.test, a.test:81\n"
+      "cordon: if the command needs that, add --allow b.test --allow a.test:81\n"))
+      << buried;
   EXPECT_EQ(lines_of(after_refusals("false")).size(), 2U);
   EXPECT_EQ(lines_of(after_refusals("echo log >&2")).size(), 3U);
 }
