@@ -32,6 +32,8 @@ target_compile_definitions(cordon_asio PUBLIC ASIO_SEPARATE_COMPILATION ASIO_NO_
 # Left to itself, Asio 1.22 picks its allocator by which header came first, and one file then frees
 # with delete what another took with aligned_alloc.
 target_compile_definitions(cordon_asio PUBLIC ASIO_HAS_STD_ALIGNED_ALLOC=1)
+# A connection has about this many coroutines under way, and Asio would keep the memory of two.
+target_compile_definitions(cordon_asio PUBLIC ASIO_RECYCLING_ALLOCATOR_CACHE_SIZE=16)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   # Asio 1.22 looks only for the experimental coroutines that Clang has dropped.
   target_compile_definitions(cordon_asio PUBLIC ASIO_HAS_CO_AWAIT ASIO_HAS_STD_COROUTINE)

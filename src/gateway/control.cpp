@@ -17,7 +17,7 @@ namespace control = wire::control;
 std::uint64_t upload_waiting_in(const io::Stream* client) {
   if (client == nullptr) return 0;
   const std::string start = client->peek(4);
-  return start.starts_with("\x16\x03") || start == "GET " ? 0 : client->queues().unread;
+  return start.starts_with("\x16\x03") || start == "GET " ? 0 : client->unread();
 }
 
 Refusal refusal_of(const control::Rejected& rejected, const policy::Destination& destination) {

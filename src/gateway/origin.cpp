@@ -55,7 +55,7 @@ Task<> Origin::watch_for_probes(Context& context) {
       io::Stream& client = *origin->client_;
       const auto idle = origin->probes_->look(client.socket().fd());
       // A client that waits for room to send probes too.
-      if (!idle || client.queues().unread > client.buffered().size()) continue;
+      if (!idle || client.unread() > client.buffered().size()) continue;
       io::probe_when_idle(origin->stream_.socket().fd(), *idle);
       origin->probes_.reset();
     }

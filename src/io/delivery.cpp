@@ -48,12 +48,11 @@ Delivery::Delivery(Deliveries& all, Stream& from, Stream& to,
 
 // Once everything has been sent, the kernel sees to the rest, as it does for a program outside.
 Tally Delivery::tally() const {
-  const Stream::Queues queues = to_.queues();
-  const std::uint64_t unread = from_.queues().unread;
-  if (unread + queues.unsent == 0) return {.delivered = to_.bytes_written()};
+  const std::uint64_t waiting = from_.unread() + to_.unsent();
+  if (waiting == 0) return {.delivered = to_.bytes_written()};
   // TLS and a rewritten head make more bytes than the command sent.
   const std::uint64_t written = std::min(to_.bytes_written(), from_.bytes_read());
-  return {written - std::min(written, queues.unconfirmed), unread + queues.unsent};
+  return {written - std::min(written, to_.unconfirmed()), waiting};
 }
 
 void Delivery::settle(bool cut) {

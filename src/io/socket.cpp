@@ -11,8 +11,8 @@
 
 namespace cordon::io {
 
-struct Socket::Descriptor : asio::posix::stream_descriptor {
-  using asio::posix::stream_descriptor::stream_descriptor;
+struct Socket::Descriptor : asio::posix::basic_stream_descriptor<Executor> {
+  using basic_stream_descriptor::basic_stream_descriptor;
 };
 
 Socket::Socket(asio::io_context& io, sys::Fd fd) : descriptor_(std::make_shared<Descriptor>(io)) {
@@ -44,14 +44,14 @@ Task<bool> Socket::wait(Ready ready, Deadline deadline) {
     const std::shared_ptr<Descriptor> descriptor = weak.lock();
     if (descriptor && !cancelled) descriptor->cancel(cancelled);
   };
-  std::optional<asio::steady_timer> timer;
+  std::optional<Timer> timer;
   if (deadline != kNever)
     timer.emplace(descriptor_->get_executor(), deadline).async_wait(interrupt);
   const auto type = ready == Ready::kToRead    ? Descriptor::wait_read
                     : ready == Ready::kToWrite ? Descriptor::wait_write
                                                : Descriptor::wait_error;
   asio::error_code error;
-  auto token = asio::redirect_error(asio::use_awaitable, error);
+  auto token = asio::redirect_error(asio::use_awaitable_t<Executor>(), error);
   co_await descriptor_->async_wait(type, token);
   co_await unwind_if_cancelled();
   const bool usable = !error || error == asio::error::operation_aborted;

@@ -23,6 +23,12 @@ constexpr std::size_t kScarceReadSize = std::size_t{4} << 10;
 constexpr std::size_t kBulk = std::size_t{32} << 10;
 constexpr std::size_t kSpliceSize = std::size_t{1} << 20;
 
+/// SIOCOUTQNSD fails for a Unix socket, where what has been written is with the peer already.
+std::optional<int> queued(int socket, unsigned long queue) {
+  int count = 0;
+  return ::ioctl(socket, queue, &count) == 0 ? std::optional(count) : std::nullopt;
+}
+
 }  // namespace
 
 void Stream::limit_held_bytes(asio::io_context& io, std::size_t limit) {
@@ -48,16 +54,19 @@ std::string Stream::peek(std::size_t count) const {
   return (buffered_.substr(0, count) + next).substr(0, count);
 }
 
-Stream::Queues Stream::queues() const {
-  if (socket_.fd() < 0) return queues_at_close_;
-  int unread = 0;
-  int unsent = 0;
-  int unconfirmed = 0;
-  ::ioctl(socket_.fd(), SIOCINQ, &unread);
-  // This fails for a Unix socket, where what has been written is with the peer already.
-  if (::ioctl(socket_.fd(), SIOCOUTQNSD, &unsent) == 0)
-    ::ioctl(socket_.fd(), SIOCOUTQ, &unconfirmed);
-  return {buffered_.size() + unread, unwritten_ + unsent, static_cast<std::uint64_t>(unconfirmed)};
+std::uint64_t Stream::unread() const {
+  if (socket_.fd() < 0) return queues_at_close_.unread;
+  return buffered_.size() + (ended_ ? 0 : queued(socket_.fd(), SIOCINQ).value_or(0));
+}
+
+std::uint64_t Stream::unsent() const {
+  if (socket_.fd() < 0) return queues_at_close_.unsent;
+  return unwritten_ + queued(socket_.fd(), SIOCOUTQNSD).value_or(0);
+}
+
+std::uint64_t Stream::unconfirmed() const {
+  if (socket_.fd() < 0) return queues_at_close_.unconfirmed;
+  return queued(socket_.fd(), SIOCOUTQNSD) ? queued(socket_.fd(), SIOCOUTQ).value_or(0) : 0;
 }
 
 Flow Stream::after_empty_read(long result) {
@@ -206,6 +215,7 @@ Task<> Stream::close_gracefully(Deadline deadline) {
 }
 
 Task<> Stream::flush(Deadline deadline) {
+  if (queued(socket_.fd(), SIOCOUTQNSD).value_or(0) == 0) co_return;
   // With this mark, the socket counts as writable only when nothing is left unsent.
   const int mark = 1;
   if (::setsockopt(socket_.fd(), SOL_TCP, TCP_NOTSENT_LOWAT, &mark, sizeof mark) != 0) co_return;
@@ -222,7 +232,7 @@ Task<bool> Stream::await_reset() {
 }
 
 void Stream::close() {
-  queues_at_close_ = queues();
+  queues_at_close_ = {unread(), unsent(), unconfirmed()};
   socket_.close();
 }
 

@@ -28,7 +28,7 @@ Tasks::Id Tasks::spawn(Task<> task) {
     if (error && !cancelled) std::rethrow_exception(error);
     if (running->signals.empty()) running->emptied.notify();
   };
-  asio::co_spawn(io_, std::move(task), asio::bind_cancellation_slot(signal->slot(), ended));
+  asio::co_spawn(io_.get_executor(), std::move(task), asio::bind_cancellation_slot(signal->slot(), ended));
   return id;
 }
 
@@ -52,13 +52,13 @@ Task<bool> Tasks::join(Deadline deadline) {
 
 Task<bool> Event::wait(Deadline deadline) {
   const auto executor = co_await asio::this_coro::executor;
-  const auto timer = std::make_shared<asio::steady_timer>(executor, deadline);
+  const auto timer = std::make_shared<Timer>(executor, deadline);
   if (waiting_.size() == waiting_.capacity()) {
     std::erase_if(waiting_, [](const auto& waiter) { return waiter.expired(); });
   }
   waiting_.push_back(timer);
   asio::error_code notified;
-  auto token = asio::redirect_error(asio::use_awaitable, notified);
+  auto token = asio::redirect_error(asio::use_awaitable_t<Executor>(), notified);
   co_await timer->async_wait(token);
   co_await unwind_if_cancelled();
   co_return static_cast<bool>(notified);

@@ -105,7 +105,7 @@ Task<> Exchange::send(const http::Request& request) {
       client_->forward(*proxy_, request.text(), http::BodyScanner(request.framing));
   const Flow flow = co_await std::move(sending);
   co_await proxy_->flush(io::kNever);
-  if (flow == Flow::kOk && proxy_->queues().unsent == 0) delivery.waive();
+  if (flow == Flow::kOk && proxy_->unsent() == 0) delivery.waive();
   delivery.settle();
   if (flow != Flow::kOk) proxy_->half_close();
 

@@ -33,13 +33,6 @@ struct Received {
 /// One side of a connection. It holds memory only for bytes that have been read and not passed on.
 class Stream {
  public:
-  /// Bytes that wait, in this process or in the kernel.
-  struct Queues {
-    std::uint64_t unread = 0;
-    std::uint64_t unsent = 0;
-    std::uint64_t unconfirmed = 0;  ///< Written, and not yet acknowledged by the peer.
-  };
-
   /// Bounds the memory that all of a loop's streams hold together.
   static void limit_held_bytes(asio::io_context& io, std::size_t limit);
 
@@ -91,8 +84,11 @@ class Stream {
   void close();
   void reset();
 
-  /// Once it is closed, as they were then.
-  Queues queues() const;
+  // Bytes that wait, in this process or in the kernel. Once it is closed, as they were then.
+  std::uint64_t unread() const;
+  std::uint64_t unsent() const;
+  /// Written, and not yet acknowledged by the peer.
+  std::uint64_t unconfirmed() const;
   std::uint64_t bytes_read() const { return bytes_read_; }
   std::uint64_t bytes_written() const { return bytes_written_; }
 
@@ -100,6 +96,12 @@ class Stream {
   struct Moved {
     Flow flow = Flow::kOk;
     std::size_t count = 0;
+  };
+
+  struct Queues {
+    std::uint64_t unread = 0;
+    std::uint64_t unsent = 0;
+    std::uint64_t unconfirmed = 0;
   };
 
   Task<Flow> pass_content(Stream& to, wire::http::BodyScanner& body);

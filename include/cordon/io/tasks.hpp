@@ -12,10 +12,14 @@
 
 namespace cordon::io {
 
+/// Asio's default would hide the loop behind a type-erased executor, which every wait copies.
+using Executor = asio::io_context::executor_type;
+using Timer = asio::steady_timer::rebind_executor<Executor>::other;
+
 /// g++ 12.2 corrupts a coroutine that has co_await in a condition and no variable in its outermost
 /// scope (GCC bug 106188), and mishandles temporaries in an awaited call: name both.
 template <typename Result = void>
-using Task = asio::awaitable<Result>;
+using Task = asio::awaitable<Result, Executor>;
 
 using Clock = std::chrono::steady_clock;
 using Deadline = Clock::time_point;
@@ -32,7 +36,7 @@ class Event {
   void notify();
 
  private:
-  std::vector<std::weak_ptr<asio::steady_timer>> waiting_;
+  std::vector<std::weak_ptr<Timer>> waiting_;
 };
 
 /// Owns running coroutines. A cancelled one only unwinds, from the Event or Socket that it waits
