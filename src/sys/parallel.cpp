@@ -9,6 +9,8 @@
 #include <thread>
 #include <vector>
 
+#include "cordon/sys/process.hpp"
+
 namespace cordon::sys {
 namespace {
 
@@ -36,11 +38,11 @@ void in_parallel(std::size_t count, const std::function<void(std::size_t)>& work
   const std::size_t wanted = std::min({kMaxThreads, processors(), count / kMinItemsPerThread});
   std::vector<std::thread> threads;
   try {
-    while (wanted > 1 && threads.size() < wanted) threads.emplace_back(take_turns);
+    while (threads.size() + 1 < wanted) nudge_to_another_cpu(threads.emplace_back(take_turns));
   } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer will do
   }
-  for (std::thread& thread : threads) thread.join();
   take_turns();
+  for (std::thread& thread : threads) thread.join();
   if (failure) std::rethrow_exception(failure);
 }
 

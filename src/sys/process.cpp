@@ -2,6 +2,7 @@
 
 #include <linux/sched.h>
 #include <poll.h>
+#include <pthread.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -38,6 +39,15 @@ long clone_process(std::uint64_t namespaces, int cgroup, int& pidfd) {
   } catch (...) {
     ::_exit(kUncaughtException);
   }
+}
+
+void nudge(auto set_affinity, auto task) {
+  cpu_set_t allowed;
+  const int here = ::sched_getcpu();
+  if (here < 0 || ::sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(here, &others);
+  if (set_affinity(task, sizeof others, &others) == 0) set_affinity(task, sizeof allowed, &allowed);
 }
 
 }  // namespace
@@ -135,15 +145,10 @@ void fail_to_start(std::string_view step, int error_number) {
 
 void die_with_parent() { check(::prctl(PR_SET_PDEATHSIG, SIGKILL), "tie a process to its parent"); }
 
-void nudge_to_another_cpu(pid_t pid) {
-  cpu_set_t allowed;
-  const int here = ::sched_getcpu();
-  if (here < 0 || ::sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
-  cpu_set_t others = allowed;
-  CPU_CLR(here, &others);
-  if (::sched_setaffinity(pid, sizeof others, &others) == 0) {
-    ::sched_setaffinity(pid, sizeof allowed, &allowed);
-  }
+void nudge_to_another_cpu(pid_t pid) { nudge(::sched_setaffinity, pid); }
+
+void nudge_to_another_cpu(std::thread& thread) {
+  nudge(::pthread_setaffinity_np, thread.native_handle());
 }
 
 int exit_code_of(int wait_status) {

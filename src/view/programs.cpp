@@ -128,8 +128,12 @@ void allow_libraries(Survey& survey, const std::vector<std::string>& programs) {
     Contents found = search(sys::open_at(AT_FDCWD, directory, O_PATH).get(), directory, {});
     if (!found.has_library) continue;
     survey.add({Want::kExecute, directory});
-    for (policy::PathWish& helper : found.helpers) {
-      if (helper.directory || is_program(helper.path)) survey.add(std::move(helper));
+    std::vector<char> to_mask(found.helpers.size());
+    sys::in_parallel(to_mask.size(), [&](std::size_t i) {
+      to_mask[i] = found.helpers[i].directory || is_program(found.helpers[i].path);
+    });
+    for (std::size_t i = 0; i < to_mask.size(); ++i) {
+      if (to_mask[i] != 0) survey.add(std::move(found.helpers[i]));
     }
   }
 }

@@ -73,6 +73,7 @@ void die_with_parent();
 /// In a virtual machine the scheduler takes a halted CPU for a busy one, and queues a child behind
 /// its parent.
 void nudge_to_another_cpu(pid_t pid);
+void nudge_to_another_cpu(std::thread& thread);
 
 /// A wait status as a shell reports it: the exit code, or 128 plus the signal.
 int exit_code_of(int wait_status);
