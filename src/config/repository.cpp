@@ -59,9 +59,10 @@ EnclosingRepository enclosing_repository(const std::string& directory, const Sur
       (::stat(directory.c_str(), &start) != 0 || git.st_uid != start.st_uid)) {
     return {directory, entry + " belongs to another user"};
   }
-  const bool is_repository = S_ISREG(git.st_mode)
-                                 ? git::follow_pointer(entry, git::kPointerPrefix).has_value()
-                                 : git::is_git_directory(entry);
+  sys::Tracer tracer;
+  const bool is_repository =
+      S_ISREG(git.st_mode) ? git::follow_pointer(tracer, entry, git::kPointerPrefix).has_value()
+                           : git::is_git_directory(entry);
   if (!is_repository) return {directory, entry + " is not a git repository"};
   return {top};
 }

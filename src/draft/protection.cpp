@@ -51,11 +51,13 @@ Protection::Protection(const std::deque<Part>& parts, const policy::Defaults& de
   // A config may name hooks and includes that don't exist yet.
   std::set<std::string> repositories = existing.git_directories;
   repositories.insert(join(workspace, ".git"));
+  sys::Tracer tracer;
   for (const std::string& git : repositories) {
     std::vector<std::string> configs = scope.git_configs;
     configs.insert(configs.end(), {join(git, "config"), join(git, "config.worktree")});
-    const git::References named = git::references_of(std::move(configs), scope.home);
-    const std::string checkout = git::claimed_checkout(git).value_or(policy::parent_of(git));
+    const git::References named = git::references_of(tracer, std::move(configs), scope.home);
+    const std::string checkout =
+        git::claimed_checkout(tracer, git).value_or(policy::parent_of(git));
     for (const std::string& file : named.includes) add(file);
     for (const std::string& hooks : named.hook_directories) {
       for (const std::string& base : {checkout, workspace})

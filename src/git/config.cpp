@@ -99,8 +99,6 @@ Config Config::parse(std::string_view text) {
   return config;
 }
 
-Config Config::read(const std::string& path) { return parse(sys::read_file(path).value_or("")); }
-
 std::optional<std::string> Config::get(std::string_view section, std::string_view name) const {
   std::optional<std::string> value;
   for (const Setting& setting : settings_) {
@@ -134,11 +132,13 @@ std::string config_text(std::span<const Config::Setting> settings) {
   return text;
 }
 
-References references_of(std::vector<std::string> files, const std::string& home) {
+References references_of(sys::Tracer& tracer, std::vector<std::string> files,
+                         const std::string& home) {
   References found;
   for (std::size_t i = 0; i < files.size(); ++i) {
-    const std::optional<std::string> text = sys::read_file(files[i]);
-    if (i == kMaxFilesRead || (!text && errno == EFBIG)) found.unread = files[i];
+    const std::optional<std::string> text = tracer.read(files[i]);
+    if (i == kMaxFilesRead || (!text && (errno == EFBIG || errno == EREMOTE)))
+      found.unread = files[i];
     if (i == kMaxFilesRead) break;
     const Config config = Config::parse(text.value_or(""));
     if (!config.is_whole()) found.unread = files[i];

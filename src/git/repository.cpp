@@ -7,7 +7,6 @@
 
 #include "cordon/git/config.hpp"
 #include "cordon/policy/path.hpp"
-#include "cordon/sys/file.hpp"
 
 namespace cordon::git {
 namespace {
@@ -21,9 +20,9 @@ mode_t type_of(const std::string& path) {
   return ::lstat(path.c_str(), &status) == 0 ? status.st_mode & S_IFMT : 0;
 }
 
-std::optional<std::string> read_pointer(const std::string& file, std::string_view prefix) {
-  return parse_pointer(sys::read_file(file, AT_FDCWD, PATH_MAX).value_or(""), prefix,
-                       parent_of(file));
+std::optional<std::string> read_pointer(sys::Tracer& tracer, const std::string& file,
+                                        std::string_view prefix) {
+  return parse_pointer(tracer.read(file, PATH_MAX).value_or(""), prefix, parent_of(file));
 }
 
 bool is_submodule_directory(const std::string& git) {
@@ -39,18 +38,17 @@ bool is_named_as_repository(const std::string& git) {
   return git.ends_with(".git") || git.ends_with("/.bare") || is_submodule_directory(git);
 }
 
-bool points_back(const std::string& git, const std::string& checkout,
+bool points_back(sys::Tracer& tracer, const std::string& git, const std::string& checkout,
                  const hostfs::HostFiles& files) {
-  const std::optional<std::string> claimed = claimed_checkout(git);
+  const std::optional<std::string> claimed = claimed_checkout(tracer, git);
   if (!claimed) return false;
-  const sys::Trace trace = sys::Tracer().trace(*claimed);
+  const sys::Trace trace = tracer.trace(*claimed);
   const auto planted = [&](const sys::Trace::Link& link) { return files.is_distrusted(link.path); };
   return trace.error == 0 && trace.path == checkout && std::ranges::none_of(trace.links, planted);
 }
 
 /// The run that closed such a directory may have made a record there that cordon couldn't mark.
-bool lies_in_closed_directory(std::string path) {
-  sys::Tracer tracer;
+bool lies_in_closed_directory(sys::Tracer& tracer, std::string path) {
   for (; path != "/"; path = parent_of(path)) {
     if (tracer.trace(path).is_closed_by_owner()) return true;
   }
@@ -68,9 +66,12 @@ std::optional<std::string> parse_pointer(std::string_view text, std::string_view
   return text.starts_with('/') ? std::string(text) : join(base, text);
 }
 
-std::optional<std::string> follow_pointer(const std::string& file, std::string_view prefix) {
-  const std::optional<std::string> target = read_pointer(file, prefix);
-  return target ? sys::real_path(*target) : std::nullopt;
+std::optional<std::string> follow_pointer(sys::Tracer& tracer, const std::string& file,
+                                          std::string_view prefix) {
+  const std::optional<std::string> target = read_pointer(tracer, file, prefix);
+  sys::Trace found = target ? tracer.trace(*target) : sys::Trace{.error = EINVAL};
+  errno = found.error;
+  return found.error == 0 ? std::optional(std::move(found.path)) : std::nullopt;
 }
 
 bool is_git_directory(const std::string& path) {
@@ -78,9 +79,11 @@ bool is_git_directory(const std::string& path) {
          type_of(join(path, "refs")) != 0;
 }
 
-std::optional<std::string> claimed_checkout(const std::string& git) {
-  if (const auto pointer = read_pointer(join(git, "gitdir"), {})) return parent_of(*pointer);
-  const auto worktree = Config::read(join(git, "config")).get("core", "worktree");
+std::optional<std::string> claimed_checkout(sys::Tracer& tracer, const std::string& git) {
+  if (const auto pointer = read_pointer(tracer, join(git, "gitdir"), {}))
+    return parent_of(*pointer);
+  const auto worktree =
+      Config::parse(tracer.read(join(git, "config")).value_or("")).get("core", "worktree");
   return worktree ? parse_pointer(*worktree, {}, git) : std::nullopt;
 }
 
@@ -88,17 +91,18 @@ std::optional<LinkedRepository> linked_repository(const std::string& checkout,
                                                   const hostfs::HostFiles& files) {
   const std::string pointer = join(checkout, ".git");
   if (type_of(pointer) != S_IFREG) return std::nullopt;
-  const std::optional<std::string> git = follow_pointer(pointer, kPointerPrefix);
+  sys::Tracer tracer;
+  const std::optional<std::string> git = follow_pointer(tracer, pointer, kPointerPrefix);
   if (!git || policy::is_within(*git, checkout)) return std::nullopt;
 
-  LinkedRepository linked{follow_pointer(join(*git, "commondir")).value_or(*git)};
+  LinkedRepository linked{follow_pointer(tracer, join(*git, "commondir")).value_or(*git)};
   const bool in_its_place = linked.directory == *git
                                 ? !policy::is_within(checkout, *git)
                                 : parent_of(*git) == join(linked.directory, "worktrees");
   const std::string mark = join(*git, kUnverifiedMark);
   if (!in_its_place || !is_git_directory(linked.directory) ||
-      !is_named_as_repository(linked.directory) || !points_back(*git, checkout, files) ||
-      lies_in_closed_directory(*git)) {
+      !is_named_as_repository(linked.directory) || !points_back(tracer, *git, checkout, files) ||
+      lies_in_closed_directory(tracer, *git)) {
     linked.doubt = "a sandboxed command could have written " + pointer +
                    "; if it is right, add --rw " + linked.directory;
   } else if (type_of(mark) != 0) {

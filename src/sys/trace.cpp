@@ -62,4 +62,10 @@ Trace Tracer::trace(std::string_view path) {
   return result;
 }
 
+std::optional<std::string> Tracer::read(std::string_view path, std::size_t limit) {
+  const Trace found = trace(path);
+  errno = found.error;
+  return found.error == 0 ? read_file(found.path, AT_FDCWD, limit) : std::nullopt;
+}
+
 }  // namespace cordon::sys

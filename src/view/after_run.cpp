@@ -105,12 +105,12 @@ Changes find_changes(const View& view, const policy::Defaults& defaults, int scr
   const bool cut_short = !now.gaps.empty() || !view.protected_paths.gaps.empty();
   for (const std::string& path : now.paths) {
     if (view.protected_paths.paths.contains(path) || is_inert(view, now, path)) continue;
-    if (const sys::Trace found = local_tracer(view.scope.remote_mounts).trace(path);
-        found.is_closed_by_owner()) {
+    const sys::Trace found = local_tracer(view.scope.remote_mounts).trace(path);
+    if (found.is_closed_by_owner()) {
       changes.gaps.push_back("cannot search " + found.path +
                              " for planted hooks and settings: it was closed during the run; run "
                              "chmod u+rx on it, and check it");
-    } else if (!cut_short || !is_older_than(path, view.planned_at)) {
+    } else if (!cut_short || found.error == EREMOTE || !is_older_than(path, view.planned_at)) {
       changes.planted.push_back(path);
     }
   }

@@ -39,9 +39,13 @@ std::optional<std::string> read_plain(int directory, const std::string& path,
   return sys::read_all(file.get(), limit);
 }
 
+sys::Trace trace_locally(const View& view, const std::string& path) {
+  return local_tracer(view.scope.remote_mounts).trace(path);
+}
+
 bool was_written(const View& view, const std::string& path) {
-  struct stat status = {};
-  return ::lstat(path.c_str(), &status) == 0 && changed_since(status, view.planned_at);
+  const sys::Trace found = trace_locally(view, path);
+  return found.error == 0 && changed_since(found.status, view.planned_at);
 }
 
 /// The same for what the command has at `path`, which may be a draft's copy. That was made after
@@ -59,7 +63,7 @@ bool was_written_inside(const View& view, const std::string& path) {
 }
 
 bool is_commands(const View& view, const std::string& path) {
-  const std::string real = local_tracer(view.scope.remote_mounts).trace(path).path;
+  const std::string real = trace_locally(view, path).path;
   return std::ranges::any_of(view.scope.trees,
                              [&](const auto& tree) { return is_within(real, tree); });
 }
@@ -72,9 +76,10 @@ std::string short_name(const View& view, const std::string& path) {
 /// A worktree that the user added meanwhile, elsewhere, has a `.git` file that the command couldn't
 /// have written.
 bool is_confirmed_from_outside(const View& view, const std::string& record) {
-  const auto checkout = git::claimed_checkout(record);
+  sys::Tracer tracer = local_tracer(view.scope.remote_mounts);
+  const auto checkout = git::claimed_checkout(tracer, record);
   return checkout && !is_commands(view, *checkout) &&
-         git::follow_pointer(join(*checkout, ".git"), git::kPointerPrefix) == record;
+         git::follow_pointer(tracer, join(*checkout, ".git"), git::kPointerPrefix) == record;
 }
 
 bool mark_unverified(const std::string& record) {
@@ -158,10 +163,11 @@ bool is_on_host(int scratch, const std::string& written, const std::string& host
 }
 
 void find_failed_checkouts(const View& view, Changes& changes) {
+  sys::Tracer tracer = local_tracer(view.scope.remote_mounts);
   for (const std::string& tree : view.scope.trees) {
     const std::string entry = join(tree, ".git");
     const std::string file =
-        join(git::follow_pointer(entry, git::kPointerPrefix).value_or(entry), "index");
+        join(git::follow_pointer(tracer, entry, git::kPointerPrefix).value_or(entry), "index");
     if (!was_written(view, file)) continue;
     std::optional<std::string> index;
     for (const std::string& path : view.protected_paths.paths) {
@@ -181,17 +187,18 @@ void find_failed_checkouts(const View& view, Changes& changes) {
 bool is_inert(const View& view, const ProtectedPaths& now, const std::string& path) {
   const std::string_view name = policy::name_of(path);
   const std::string git = parent_of(path);
-  if (!local_tracer(view.scope.remote_mounts).trace(path).links.empty()) return false;
+  sys::Tracer tracer = local_tracer(view.scope.remote_mounts);
+  if (!tracer.trace(path).links.empty()) return false;
   const auto is_plain_worktree = [&](const std::string& record) {
     return now.records.contains(record) && policy::name_of(parent_of(record)) == "worktrees" &&
            read_plain(AT_FDCWD, join(record, "commondir")) == "../..\n" &&
-           ::access(join(record, "config.worktree").c_str(), F_OK) != 0;
+           tracer.trace(join(record, "config.worktree")).error == ENOENT;
   };
   if (name == git::kUnverifiedMark || is_plain_worktree(path)) return true;
   if (name == "gitdir" || name == "commondir") return is_plain_worktree(git);
   if (name == ".git") {
     // What that directory holds is judged on its own.
-    const auto target = git::follow_pointer(path, git::kPointerPrefix);
+    const auto target = git::follow_pointer(tracer, path, git::kPointerPrefix);
     return target && now.records.contains(*target);
   }
   if (!now.git_directories.contains(git)) return false;

@@ -3,9 +3,9 @@
 #include <dirent.h>
 #include <fnmatch.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "cordon/git/config.hpp"
 #include "cordon/git/repository.hpp"
@@ -13,6 +13,7 @@
 #include "cordon/sys/directory.hpp"
 #include "cordon/sys/file.hpp"
 #include "cordon/sys/trace.hpp"
+#include "inside.hpp"
 
 namespace cordon::view {
 namespace {
@@ -30,6 +31,8 @@ constexpr std::size_t kMaxGitDirectories = 2048;
 /// In a git directory, these hold many entries and no other repository.
 constexpr std::string_view kGitStores[] = {"objects", "refs", "logs", "hooks", "lfs", "rr-cache"};
 
+constexpr const char* kRemote = "cordon doesn't search a FUSE or network mount";
+
 struct Listing {
   Entries entries;
   bool is_whole = false;
@@ -38,8 +41,10 @@ struct Listing {
 class Finder {
  public:
   Finder(const policy::Defaults& defaults, const ProtectedScope& scope)
-      : defaults_(defaults), scope_(scope), global_(references_of(scope.git_configs)) {
-    for (const std::string& mount : scope.remote_mounts) tracer_.stop_at(mount);
+      : defaults_(defaults), scope_(scope), tracer_(local_tracer(scope.remote_mounts)) {
+    // The user's own settings are read wherever they are.
+    sys::Tracer anywhere;
+    global_ = references_of(anywhere, scope.git_configs);
   }
 
   /// The user's own settings may live in a writable tree, as they do in a checkout of dotfiles.
@@ -76,7 +81,7 @@ class Finder {
 
   void add_git_directory(const std::string& git, std::optional<std::string> checkout) {
     if (!found_.git_directories.insert(git).second) return;
-    if (!checkout) checkout = git::claimed_checkout(git);
+    if (!checkout) checkout = git::claimed_checkout(tracer_, git);
     // With its checkout out of view, `git gc` would take a worktree for deleted and remove it.
     const bool is_worktree = policy::name_of(policy::parent_of(git)) == "worktrees";
     if (is_worktree && checkout && !is_writable(tracer_.trace(*checkout).path)) return add(git);
@@ -98,6 +103,9 @@ class Finder {
                           "; protect them with --ro");
   }
 
+  bool is_remote(const std::string& path) { return tracer_.trace(path).error == EREMOTE; }
+  bool exists(const std::string& path) { return tracer_.trace(path).error == 0; }
+
   /// One call for each of thousands of subdirectories, which is much quicker than a trace.
   bool may_have(const std::string& directory, std::string_view name) const {
     const std::string path = join(directory, name);
@@ -107,7 +115,7 @@ class Finder {
   }
 
   Listing list(const std::string& directory) {
-    if (tracer_.trace(directory).error != 0) return {};
+    if (!exists(directory)) return {};
     std::optional<Entries> entries = sys::list_directory(directory, kMaxEntries);
     if (!entries) {
       if (errno == EACCES) add(directory);
@@ -124,7 +132,7 @@ class Finder {
       if (entry.type != DT_DIR || entry.name == ".git") continue;
       std::string path = join(tree, entry.name);
       if (std::ranges::count(scope_.remote_mounts, path) > 0) {
-        cut_short(path, "cordon doesn't search a FUSE or network mount");
+        cut_short(path, kRemote);
       } else {
         found.push_back(std::move(path));
       }
@@ -199,7 +207,8 @@ class Finder {
     const sys::Trace found = tracer_.trace(entry);
     if (found.error == 0 && found.is_directory()) return add_git_directory(entry, checkout);
     const auto git =
-        found.error == 0 ? git::follow_pointer(entry, git::kPointerPrefix) : std::nullopt;
+        found.error == 0 ? git::follow_pointer(tracer_, entry, git::kPointerPrefix) : std::nullopt;
+    if (!git && found.error == 0 && errno == EREMOTE) cut_short(checkout, kRemote);
     if (!git || !is_named_by_rw(*git)) add(entry);
     if (git) add_git_directory(*git, checkout);
   }
@@ -211,26 +220,28 @@ class Finder {
       if (checkout == "/") return;
       checkout = policy::parent_of(checkout);
       entry = join(checkout, ".git");
-    } while (::access(entry.c_str(), F_OK) != 0);
-    const std::string git = git::follow_pointer(entry, git::kPointerPrefix).value_or(entry);
-    const std::string common = git::follow_pointer(join(git, "commondir")).value_or(git);
+    } while (!exists(entry));
+    const std::string git =
+        git::follow_pointer(tracer_, entry, git::kPointerPrefix).value_or(entry);
+    const std::string common = git::follow_pointer(tracer_, join(git, "commondir")).value_or(git);
     add_named_by({join(common, "config"), join(git, "config.worktree")}, checkout);
     add_linked_hooks(join(common, "hooks"));
   }
 
-  git::References references_of(std::vector<std::string> configs) {
-    git::References references = git::references_of(std::move(configs), scope_.home);
+  git::References references_of(sys::Tracer& tracer, std::vector<std::string> configs) {
+    git::References references = git::references_of(tracer, std::move(configs), scope_.home);
     if (!references.unread.empty()) {
-      cut_short("what " + references.unread + " names", "it is too large, or included too deeply");
+      cut_short("what " + references.unread + " names",
+                is_remote(references.unread) ? kRemote : "it is too large, or included too deeply");
     }
     return references;
   }
 
   void add_named_by(std::vector<std::string> configs, const std::optional<std::string>& checkout) {
-    const git::References own = references_of(std::move(configs));
+    const git::References own = references_of(tracer_, std::move(configs));
     for (const std::string& file : own.includes) add(file);
     if (!checkout) return;
-    for (const git::References* references : {&own, &global_}) {
+    for (const git::References* references : {&own, &std::as_const(global_)}) {
       for (const std::string& value : references->hook_directories) add_hooks(value, *checkout);
     }
   }
@@ -251,6 +262,7 @@ class Finder {
   /// A submodule's name may hold slashes, so its git directory lies at any depth. A directory on
   /// the way may have been made to look like one itself.
   void add_nested(const std::string& directory, bool in_git_directory = false) {
+    if (is_remote(directory)) return add(directory);
     const auto entries = sys::list_directory(directory, kMaxGitDirectories + 1);
     if (!entries || entries->size() > kMaxGitDirectories) return add(directory);
     for (const sys::DirectoryEntry& entry : *entries) {
@@ -258,9 +270,9 @@ class Finder {
       if (in_git_directory && std::ranges::count(kGitStores, entry.name) > 0) continue;
       if (++nested_ > kMaxGitDirectories) return add(directory);
       const std::string child = join(directory, entry.name);
-      const bool is_record = ::access(join(child, "HEAD").c_str(), F_OK) == 0 ||
-                             ::access(join(child, "config").c_str(), F_OK) == 0 ||
-                             ::access(join(child, "gitdir").c_str(), F_OK) == 0;
+      const bool is_record = exists(join(child, "HEAD")) || exists(join(child, "config")) ||
+                             exists(join(child, "gitdir"));
+      if (is_remote(child)) add(child);
       if (is_record) {
         if (is_writable(child)) found_.records.insert(child);
         add_git_directory(child, std::nullopt);
@@ -272,8 +284,8 @@ class Finder {
   const policy::Defaults& defaults_;
   const ProtectedScope& scope_;
   ProtectedPaths found_;
-  const git::References global_;
   sys::Tracer tracer_;
+  git::References global_;
   std::size_t nested_ = 0;
 };
 

@@ -69,6 +69,33 @@ TEST_P(PartialView, ALinkOrARemoteThatLeadsIntoADeadMountIsNotFollowedAfterARun)
   EXPECT_CONTAINS(result.err, ".envrc appeared during the run");
 }
 
+TEST_P(PartialView, GitFilesThatLeadIntoADeadMountAreNotFollowed) {
+  const sys::Fd server = mount_dead_server("../dead");
+  const std::string in_new = "git init -q sub; cd sub; ";
+  const std::string in_record = in_new + "mkdir -p .git/worktrees/w; cd .git/worktrees/w; >HEAD; ";
+  // Each with what is then said to have appeared.
+  const std::pair<std::string, std::string> plantings[] = {
+      {"echo gitdir: $D >.git", ".git"},
+      {"ln -s $D .git", ".git"},
+      {"mkdir sub; echo gitdir: $D >sub/.git", "sub/.git"},
+      {in_new + "git config include.path $D", "sub/.git/config"},
+      {in_new + "ln -sf $D .git/config", "sub/.git/config"},
+      {in_new + "ln -s $D .git/modules", "sub/.git/modules"},
+      {in_new + "mkdir .git/modules; ln -s $D .git/modules/m", "sub/.git/modules/m"},
+      {in_record + "ln -s $D gitdir", "sub/.git/worktrees/w"},
+      {in_record + "echo $D/.git >gitdir", "sub/.git/worktrees/w"},
+      {in_record + "echo ../.. >commondir; ln -s $D config.worktree", "sub/.git/worktrees/w"}};
+  for (const auto& [planting, planted] : plantings) {
+    const Result result = sandboxed({"-e", "D=" + scratch() + "/dead/x"}, planting);
+    EXPECT_EQ(result.status, 0) << planting << result;
+    EXPECT_CONTAINS(result.err, path(planted)) << planting;
+    if (exists("sub")) {
+      EXPECT_EQ(sandboxed({}, "echo next").out, "next\n") << planting;
+    }
+    must("rm -rf .git sub");
+  }
+}
+
 TEST_P(PartialView, PatternsAmongTheProtectedNamesMatch) {
   must("touch mise.ci.toml promise.toml");
   EXPECT_EQ(sandboxed({}, "for f in *; do test -w $f && echo $f; done").out, "promise.toml\n");

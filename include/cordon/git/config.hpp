@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "cordon/sys/trace.hpp"
+
 namespace cordon::git {
 
 /// The settings of one git config file. Running git to read them would cost more than the launch,
@@ -33,8 +35,6 @@ class Config {
   };
 
   static Config parse(std::string_view text);
-  /// Empty if the file can't be read.
-  static Config read(const std::string& path);
 
   const std::vector<Setting>& settings() const { return settings_; }
   /// False if the text had too many settings to hold.
@@ -57,8 +57,9 @@ std::string config_text(std::span<const Config::Setting> settings);
 struct References {
   std::vector<std::string> includes;
   std::vector<std::string> hook_directories;  ///< As written: each checkout resolves its own.
-  std::string unread;                         ///< A file that a limit kept from being read, if any.
+  std::string unread;  ///< A file that a limit or the tracer kept out, if any.
 };
-References references_of(std::vector<std::string> files, const std::string& home);
+References references_of(sys::Tracer& tracer, std::vector<std::string> files,
+                         const std::string& home);
 
 }  // namespace cordon::git

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "cordon/hostfs/host_files.hpp"
+#include "cordon/sys/trace.hpp"
 
 /// How git finds a checkout's repository.
 namespace cordon::git {
@@ -19,14 +20,16 @@ inline constexpr std::string_view kUnverifiedMark = "made-in-sandbox";
 std::optional<std::string> parse_pointer(std::string_view text, std::string_view prefix,
                                          std::string_view base);
 
-/// Where that file leads, with links resolved.
-std::optional<std::string> follow_pointer(const std::string& file, std::string_view prefix = {});
+/// Where that file leads, with links resolved. On failure: nothing, with errno set. A command may
+/// have chosen the way, so whatever takes a tracer goes only where that does.
+std::optional<std::string> follow_pointer(sys::Tracer& tracer, const std::string& file,
+                                          std::string_view prefix = {});
 
 bool is_git_directory(const std::string& path);
 
 /// The checkout that a worktree's record or a submodule's git directory says it belongs to, as
 /// written there.
-std::optional<std::string> claimed_checkout(const std::string& git);
+std::optional<std::string> claimed_checkout(sys::Tracer& tracer, const std::string& git);
 
 struct LinkedRepository {
   std::string directory;  ///< A worktree's common directory, or a submodule's own.

@@ -15,12 +15,14 @@ namespace cordon::sys {
 Fd open_at(int directory, const std::string& path, int flags, unsigned resolve = 0,
            mode_t mode = 0);
 
+inline constexpr std::size_t kMaxReadSize = std::size_t{1} << 20;
+
 /// Reads to the end. On failure: nothing, with errno set (EFBIG past `limit` bytes).
-std::optional<std::string> read_all(int fd, std::size_t limit = std::size_t{1} << 20);
+std::optional<std::string> read_all(int fd, std::size_t limit = kMaxReadSize);
 
 /// Reads a whole file, failing as read_all does. A FIFO planted in its place doesn't block.
 std::optional<std::string> read_file(const std::string& path, int directory = AT_FDCWD,
-                                     std::size_t limit = std::size_t{1} << 20);
+                                     std::size_t limit = kMaxReadSize);
 
 /// Writes everything, waiting even where `fd` is non-blocking. On failure: false, with errno set.
 bool write_all(int fd, std::string_view bytes);

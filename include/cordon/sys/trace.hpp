@@ -3,10 +3,13 @@
 #include <sys/stat.h>
 
 #include <cerrno>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
+
+#include "cordon/sys/file.hpp"
 
 namespace cordon::sys {
 
@@ -33,6 +36,8 @@ struct Trace {
 class Tracer {
  public:
   Trace trace(std::string_view path);
+  /// As read_file(), but fails with EREMOTE where a walk would.
+  std::optional<std::string> read(std::string_view path, std::size_t limit = kMaxReadSize);
   /// Makes a walk that comes to `path` end before it, with EREMOTE.
   void stop_at(const std::string& path) { seen_[path].error = EREMOTE; }
 
