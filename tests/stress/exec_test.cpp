@@ -12,6 +12,8 @@ class Execs : public Stress {
   void SetUp() override {
     sandbox_ = spawn_cordon({"start", "work", "--foreground", "--json", "--allow", "a.test"});
     ASSERT_TRUE(sandbox_->wait_for_out("\n")) << sandbox_->err();
+    // The gateway may still be opening its event loop, from which it then confirms a change.
+    must("cordon deny work b.test");
     idle_ = footprint(*sandbox_);
   }
 
