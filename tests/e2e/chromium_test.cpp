@@ -58,7 +58,8 @@ TEST_P(Chromium, PlaywrightsRendererHasAUserNamespaceOfItsOwn) {
   ASSERT_TRUE(exists(modules + "/playwright-core"))
       << "run `npm ci --ignore-scripts` in the checkout";
   if (std::stoi(run({"node", "-p", "process.versions.node"}).out) < 20) {
-    GTEST_SKIP() << "Playwright needs Node 20 or later, in /usr/bin or /usr/local/bin";
+    GTEST_SKIP() << "Playwright needs Node 20 or later, in /usr/bin or /usr/local/bin, or from "
+                    "scripts/setup";
   }
   write_file("browse.js", R"(
     const { chromium } = require('playwright-core');

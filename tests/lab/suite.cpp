@@ -87,6 +87,13 @@ void install_tools(const fs::path& programs) {
   for (const fs::path probe : fs::directory_iterator(programs / "probes", none_built)) {
     install(probe, probe.filename());
   }
+  // scripts/setup leaves this link where the machine's own Node is too old.
+  if (const fs::path prefix = programs.parent_path() / "tools/lab-node"; fs::exists(prefix)) {
+    fs::create_directory(kTools + "/.node");
+    bind_mount(prefix, kTools + "/.node");
+    for (const std::string name : {"node", "npm", "npx"})
+      fs::create_symlink(".node/bin/" + name, kTools + "/" + name);
+  }
 }
 
 void show_checkout(const fs::path& checkout) {
