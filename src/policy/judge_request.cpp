@@ -11,12 +11,9 @@ namespace {
 using Rules = std::vector<const Rule*>;
 
 /// The origin would echo the request, or carry bytes that nobody looks at.
-bool evades_inspection(const Request& request) {
-  const auto evades = [](std::string_view method) {
-    const std::string word = upper_case(trimmed(method));
-    return word == "TRACE" || word == "TRACK" || word == "CONNECT";
-  };
-  return evades(request.method) || std::ranges::any_of(request.overrides, evades);
+bool names_evading_method(const Request& request) {
+  return evades_inspection(request.method) ||
+         std::ranges::any_of(request.overrides, evades_inspection);
 }
 
 Rules covering(Rules rules, const Request& request) {
@@ -57,7 +54,7 @@ RequestDecision Judge::decide_request(const Destination& destination,
   const Decision connection = decide(destination);
   RequestDecision decision{.reason = connection.reason, .rule = connection.rule};
   if (!connection.allowed()) return decision;
-  if (connection.inspected && evades_inspection(request)) return {Reason::kMethodNotListed};
+  if (connection.inspected && names_evading_method(request)) return {Reason::kMethodNotListed};
 
   if (!connection.narrow.empty()) {
     const Rules rules = covering(connection.narrow, request);

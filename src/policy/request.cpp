@@ -109,6 +109,11 @@ std::string plain_start(std::string_view target) {
 
 }  // namespace
 
+bool evades_inspection(std::string_view method) {
+  const std::string word = upper_case(trimmed(method));
+  return word == "TRACE" || word == "TRACK" || word == "CONNECT";
+}
+
 bool is_method_override(std::string_view field) {
   std::string name = lower_case(field);
   // CGI and its heirs can't tell the two apart.

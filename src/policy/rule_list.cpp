@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cordon/policy/invalid.hpp"
+#include "cordon/policy/request.hpp"
 #include "cordon/policy/text.hpp"
 
 namespace cordon::policy {
@@ -32,8 +33,7 @@ std::string doubt_about_methods(const Rule& rule) {
       "GET",  "HEAD", "POST", "PUT",    "PATCH", "DELETE",   "OPTIONS",   "QUERY",  "TRACE",
       "COPY", "MOVE", "LOCK", "UNLOCK", "MKCOL", "PROPFIND", "PROPPATCH", "REPORT", "SEARCH"};
   for (const std::string& method : rule.methods) {
-    const bool evades = method == "TRACE" || method == "TRACK" || method == "CONNECT";
-    if (evades && rule.scheme != Scheme::kHttp)
+    if (evades_inspection(method) && rule.scheme != Scheme::kHttp)
       return method + " in " + rule.flag() + " has no effect: a decrypted host is never sent it";
     if (std::ranges::count(kKnown, method) > 0) continue;
     return method + " in " + rule.flag() + " is no usual method, and covers only requests with " +

@@ -21,6 +21,10 @@ struct Request {
   bool upgrade = false;  ///< It opens a two-way stream, so a method rule must list POST too.
 };
 
+/// Whether a request with this method could echo a secret or open a tunnel, so that a decrypted
+/// host is never sent it.
+bool evades_inspection(std::string_view method);
+
 /// Whether servers take this field's value for the request's method.
 bool is_method_override(std::string_view field);
 
