@@ -152,6 +152,19 @@ void CeilingCheck::refuse(std::string_view value, const std::string& origin,
                         "; ask for less, or have it granted there");
 }
 
+void note_caps(policy::Limits& limits, const std::vector<Ceiling>& ceilings) {
+  for (const Ceiling& ceiling : ceilings) {
+    const auto lower = [&](policy::Cap& cap, auto most) {
+      if (!at_most(cap.most, static_cast<double>(most)))
+        cap = {static_cast<double>(most), ceiling.name};
+    };
+    const Layer& grants = ceiling.grants;
+    lower(limits.memory_cap, grants.memory ? grants.memory->value : policy::default_memory());
+    lower(limits.pids_cap, grants.pids ? grants.pids->value : policy::kDefaultPids);
+    lower(limits.timeout_cap, grants.timeout ? grants.timeout->value.count() : 0);
+  }
+}
+
 void apply_ceiling(Layer& request, const Ceiling& ceiling, const Surroundings& here) {
   // Taken first, so that a ceiling without a network refuses a rule instead of dropping it.
   const auto mode = request.network_mode();

@@ -167,6 +167,7 @@ ResolvedPolicy resolve(const Layers& layers, const std::vector<Ceiling>& ceiling
   bound_untrusted_path(request, surroundings);
   note_unpassed_variables(request, surroundings);
   policy::Policy policy = policy_of(request);
+  note_caps(policy.limits, ceilings);
   apply_ci_layer(policy, last, surroundings);
   add_linked_repository(policy, ceilings, surroundings);
   // Whoever has set filesystem.repo, even to false, knows of it.

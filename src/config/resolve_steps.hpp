@@ -38,6 +38,9 @@ void drop_pointless_rules(Layer& request);
 /// Applies each setting's ceiling rule to a merged request whose paths are absolute.
 void apply_ceiling(Layer& request, const Ceiling& ceiling, const Surroundings& here);
 
+/// Notes the lowest bound on each limit that hints offer to raise.
+void note_caps(policy::Limits& limits, const std::vector<Ceiling>& ceilings);
+
 /// Refuses a PATH from an environment file that a sandbox may have written, if it would show more
 /// than the request names.
 void bound_untrusted_path(const Layer& request, const Surroundings& here);

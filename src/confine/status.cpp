@@ -5,11 +5,10 @@
 #include <chrono>
 
 #include "cordon/sys/channel.hpp"
+#include "cordon/sys/exit_codes.hpp"
 
 namespace cordon::confine {
 namespace {
-
-constexpr int kSetupFailed = 125;
 
 void put(std::span<char> field, std::string_view text) {
   text.copy(field.data(), field.size() - 1);
@@ -55,7 +54,7 @@ std::optional<ReceivedStatus> receive_status(int channel) {
 
 ReceivedStatus await_status(int channel, Status::Kind kind, std::size_t fd_count) {
   std::optional<ReceivedStatus> received = receive_status(channel);
-  if (!received) ::_exit(kSetupFailed);
+  if (!received) ::_exit(sys::kExitFailure);
   if (received->status.kind != kind || received->fds.size() != fd_count) {
     throw sys::SetupError("hear from cordon's other processes", "a descriptor was lost on the way",
                           "raise the limit on open files (ulimit -n)");
@@ -70,7 +69,7 @@ void run_step(int channel, bool timed, std::string_view name, const std::functio
     action();
   } catch (const std::exception& error) {
     send_status(channel, Status::failure(error));
-    ::_exit(kSetupFailed);
+    ::_exit(sys::kExitFailure);
   }
   if (!timed) return;
   Status status = Status::with_text(Status::Kind::kTimed, name);

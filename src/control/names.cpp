@@ -262,7 +262,7 @@ bool seems_sandboxed() {
   if (::prctl(PR_GET_SECCOMP) == 0) return false;
   // Not read_file, whose openat2 a root caller's sandbox lacks.
   const sys::Fd name(::open("/proc/1/comm", O_RDONLY | O_CLOEXEC));
-  return sys::read_all(name.get()) == "cordon-init\n";
+  return sys::read_all(name.get()) == std::string(kInitName) + '\n';
 }
 
 std::optional<std::string> left_log(const std::string& name) {

@@ -9,6 +9,7 @@
 #include "cordon/policy/invalid.hpp"
 #include "cordon/policy/path.hpp"
 #include "cordon/sys/error.hpp"
+#include "cordon/sys/exit_codes.hpp"
 #include "cordon/sys/file.hpp"
 #include "cordon/sys/message.hpp"
 #include "review.hpp"
@@ -20,7 +21,6 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr int kJsonVersion = 1;
-constexpr int kExitFailure = 125;
 
 /// ASCII only, so that nothing in it can steer a terminal; bytes that aren't UTF-8 become U+FFFD.
 void print_json(const Json& json) {
@@ -120,7 +120,7 @@ std::string why_nothing(const Request& request, const Draft* draft) {
 int status_of(const Request& request, const Draft* draft) {
   if (draft != nullptr || request.name == kDefaultName) return 0;
   if (request.json) sys::say(why_nothing(request, draft));
-  return kExitFailure;
+  return sys::kExitFailure;
 }
 
 std::string suggested(const Request& request, const std::string& command,

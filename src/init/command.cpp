@@ -9,13 +9,11 @@
 #include <cstdlib>
 
 #include "cordon/confine/seccomp.hpp"
+#include "cordon/sys/exit_codes.hpp"
 #include "file_call.hpp"
 
 namespace cordon::init {
 namespace {
-
-constexpr int kNotExecutable = 126;
-constexpr int kNotFound = 127;
 
 /// The child shares its parent's memory until it executes, and leaves its failure here.
 struct Spawn {
@@ -47,15 +45,15 @@ int become_command(void* argument) {
   const std::span<char*> arguments = spawn.program.arguments;
   if (const char* step = prepare(spawn)) {
     spawn.result.failure = {step, errno};
-    return kNotExecutable;
+    return sys::kExitNotExecutable;
   }
   if (spawn.program.is_file_call) {
-    if (::close_range(STDERR_FILENO + 1, ~0U, 0) != 0) return kNotExecutable;
+    if (::close_range(STDERR_FILENO + 1, ~0U, 0) != 0) return sys::kExitNotExecutable;
     return run_file_call(static_cast<int>(arguments.size()), arguments.data());
   }
   ::execvp(arguments[0], arguments.data());
   spawn.result.exec_error = errno;
-  return errno == ENOENT ? kNotFound : kNotExecutable;
+  return errno == ENOENT ? sys::kExitNotFound : sys::kExitNotExecutable;
 }
 
 }  // namespace

@@ -156,7 +156,7 @@ bool Services::await_check(Wait& wait) {
     if (outcome.status == Status::kPassed) return true;
     wait.obstacle = "its ready.run failed (" + outcome.problem + ')';
     // A shell gives 127 for a program that is missing, and waiting won't bring that.
-    wait.check_cannot_run = is_own_failure(outcome) || outcome.exit_code == 127;
+    wait.check_cannot_run = is_own_failure(outcome) || outcome.exit_code == sys::kExitNotFound;
     if (wait.check_cannot_run) break;
     pause(wait, time);
   }

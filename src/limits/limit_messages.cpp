@@ -1,5 +1,7 @@
 #include "limit_messages.hpp"
 
+#include <algorithm>
+
 namespace cordon::limits {
 namespace {
 
@@ -24,7 +26,9 @@ std::string counted(std::uint64_t count, const std::string& one, const std::stri
 }
 
 std::string raise(Resource resource, const AppliedLimit& limit) {
-  return "; raise it with " + flag(resource, 2 * limit.value);
+  const double twice = 2 * limit.value;
+  const double more = limit.cap.most > 0 ? std::min(twice, limit.cap.most) : twice;
+  return limit.cap.hint(limit.value, "raise it with " + flag(resource, more));
 }
 
 }  // namespace

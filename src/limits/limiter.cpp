@@ -29,8 +29,11 @@ constexpr std::uint64_t kUnchargedShare = 16;
 
 template <typename Number>
 RequestedLimit request_for(Resource resource, std::optional<Number> written, Number fallback,
-                           bool best_effort) {
-  return {{static_cast<double>(written.value_or(fallback))}, resource, !written, best_effort};
+                           bool best_effort, const policy::Cap& cap = {}) {
+  return {{.value = static_cast<double>(written.value_or(fallback)), .cap = cap},
+          resource,
+          !written,
+          best_effort};
 }
 
 /// RLIMIT_NPROC counts within a user namespace, so it is a limit on the sandbox alone.
@@ -73,10 +76,10 @@ class Limiter::State {
  public:
   State(const policy::Limits& limits, bool keeps_root_uid)
       : requested{request_for(Resource::kMemory, limits.memory, policy::default_memory(),
-                              limits.best_effort.memory),
+                              limits.best_effort.memory, limits.memory_cap),
                   request_for(Resource::kCpus, limits.cpus, 0.0, limits.best_effort.cpus),
                   request_for(Resource::kPids, limits.pids, policy::kDefaultPids,
-                              limits.best_effort.pids)},
+                              limits.best_effort.pids, limits.pids_cap)},
         rlimit_binds_(!keeps_root_uid) {
     // The default on processes isn't worth a cgroup where an rlimit does as well.
     if (memory_.wanted() || requested.any_written() || (pids_.wanted() && !rlimit_binds_)) {

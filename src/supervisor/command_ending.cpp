@@ -18,7 +18,8 @@ std::string Command::why_sandbox_ended() const {
   if (service_.named.was_stopped) return ", by `cordon stop`";
   const auto limit = service_.request.policy.limits.timeout.value_or(std::chrono::milliseconds{});
   if (limit.count() == 0 || service_.journal.now() < limit) return "";
-  return ", which " + timed_out_after(limit) + " when you start it";
+  return ", which " +
+         timed_out_after(limit, service_.request.policy.limits.timeout_cap, " when you start it");
 }
 
 Json Command::exit_message() const {

@@ -9,6 +9,7 @@
 
 #include "cordon/policy/path.hpp"
 #include "cordon/sys/error.hpp"
+#include "cordon/sys/exit_codes.hpp"
 
 namespace cordon::supervisor {
 namespace {
@@ -40,9 +41,7 @@ std::string why_not_executed(const policy::Policy& policy, const std::string& pr
 }
 
 int status_of_unexecuted(int error) {
-  constexpr int kNotExecutable = 126;
-  constexpr int kNotFound = 127;
-  return W_EXITCODE(error == ENOENT ? kNotFound : kNotExecutable, 0);
+  return W_EXITCODE(error == ENOENT ? sys::kExitNotFound : sys::kExitNotExecutable, 0);
 }
 
 // A shell reports a child's death by SIGSYS as status 159.
@@ -57,8 +56,10 @@ std::optional<std::string> seccomp_death(const policy::SeccompPolicy& seccomp, i
               : "32-bit programs can't run in the sandbox; use a 64-bit build");
 }
 
-std::string timed_out_after(std::chrono::milliseconds timeout) {
-  return "timed out after " + policy::duration_text(timeout) + "; allow more with --timeout";
+std::string timed_out_after(std::chrono::milliseconds timeout, const policy::Cap& cap,
+                            const std::string& when) {
+  return "timed out after " + policy::duration_text(timeout) +
+         cap.hint(static_cast<double>(timeout.count()), "allow more with --timeout" + when);
 }
 
 }  // namespace cordon::supervisor

@@ -20,6 +20,7 @@ int status_of_unexecuted(int error);
 std::optional<std::string> seccomp_death(const policy::SeccompPolicy& seccomp, int exit_code,
                                          bool by_signal);
 
-std::string timed_out_after(std::chrono::milliseconds timeout);
+std::string timed_out_after(std::chrono::milliseconds timeout, const policy::Cap& cap = {},
+                            const std::string& when = {});
 
 }  // namespace cordon::supervisor

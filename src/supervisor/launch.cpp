@@ -223,7 +223,7 @@ class Launcher {
         .exec_requests = execs.get(),
         .timed = timed_};
     const auto body = [&] {
-      replace_arguments("cordon-init");
+      replace_arguments(control::kInitName);
       return init::run_init(launch);
     };
     const int cgroup = box_.limiter->cgroup();

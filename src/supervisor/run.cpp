@@ -128,7 +128,8 @@ Ending supervise(const RunRequest& request, const BoundSecrets& secrets, LaunchG
     journal.note("if ssh needs your keys, known hosts or host aliases, add --ssh-agent");
   }
   for (const std::string& line : usage.notes) journal.warn(line);
-  if (ending.timed_out) journal.note(timed_out_after(report.timeout));
+  if (ending.timed_out)
+    journal.note(timed_out_after(report.timeout, request.policy.limits.timeout_cap));
   return ending;
 }
 

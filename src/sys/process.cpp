@@ -15,11 +15,10 @@
 #include <string>
 
 #include "cordon/sys/error.hpp"
+#include "cordon/sys/exit_codes.hpp"
 
 namespace cordon::sys {
 namespace {
-
-constexpr int kUncaughtException = 125;
 
 long clone_process(std::uint64_t namespaces, int cgroup, int& pidfd) {
   // Container runtimes refuse clone3, so it is used only for what clone can't do.
@@ -37,7 +36,7 @@ long clone_process(std::uint64_t namespaces, int cgroup, int& pidfd) {
   try {
     ::_exit(body());
   } catch (...) {
-    ::_exit(kUncaughtException);
+    ::_exit(kExitFailure);
   }
 }
 
@@ -95,7 +94,7 @@ Child Child::spawn(const std::function<void()>& execute) {
     } catch (...) {
       failure = std::current_exception();
     }
-    ::_exit(kUncaughtException);
+    ::_exit(kExitFailure);
   }
   // NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
   if (pid < 0) fail_to_start("start a process", errno);

@@ -7,14 +7,13 @@
 #include "cordon/git/config.hpp"
 #include "cordon/policy/path.hpp"
 #include "cordon/sys/directory.hpp"
+#include "cordon/sys/exit_codes.hpp"
 #include "cordon/sys/split.hpp"
 #include "inside.hpp"
 #include "unmapped_ids.hpp"
 
 namespace cordon::view {
 namespace {
-
-constexpr int kNotFound = 127;
 
 /// /usr/bin is too large to follow before each launch.
 std::optional<std::string> explain_system_link(const View& view) {
@@ -89,7 +88,7 @@ std::vector<std::string> caveats_for(const View& view, const carry::RunFacts& ru
     if (auto line = run.status != 0 ? explain(view) : std::nullopt)
       lines.push_back(std::move(*line));
   }
-  if (auto line = run.status == kNotFound ? explain_system_link(view) : std::nullopt) {
+  if (auto line = run.status == sys::kExitNotFound ? explain_system_link(view) : std::nullopt) {
     lines.push_back(std::move(*line));
   }
   return lines;

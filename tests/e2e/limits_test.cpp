@@ -71,6 +71,25 @@ TEST_P(Limits, RlimitRefusesTheForkPastTheLimitAndSaysSo) {
   EXPECT_EQ(limited({"--pids", "1"}, "exec sleep 0.2").err, "");
 }
 
+TEST_P(Limits, AHintOffersNoMoreThanTheCeilingGrants) {
+  const std::string ceiling = write_file(scratch() + "/c.json", R"({"limits": {
+      "memory": "80m", "pids": 12, "timeout": "300ms", "enforce": "best-effort"}})");
+  const Args under = {"--ceiling", ceiling};
+  const std::string no_more = "; the ceiling " + ceiling + " grants no more";
+  EXPECT_CONTAINS(sandboxed(under, "sleep 600").err, "timed out after 300ms" + no_more);
+  EXPECT_CONTAINS(sandboxed(under + Args{"--timeout", "200ms"}, "sleep 600").err,
+                  "; allow more with --timeout");
+
+  write_file(ceiling, R"({"limits": {"memory": "80m", "pids": 12, "enforce": "best-effort"}})");
+  const std::string forks = "exec probe-consume forks 50";
+  EXPECT_CONTAINS(sandboxed(under, forks).err, "12 processes and threads" + no_more);
+  EXPECT_CONTAINS(sandboxed(under + Args{"--pids", "8"}, forks).err, "raise it with --pids 12");
+  const std::string fills = "probe-consume private 96 600";
+  EXPECT_CONTAINS(sandboxed(under, fills).err, "/tmp and HOME" + no_more);
+  EXPECT_CONTAINS(sandboxed(under + Args{"--memory", "64m", "--limits", "best-effort"}, fills).err,
+                  "raise it with --memory 80m");
+}
+
 TEST_P(Limits, SandboxesDoNotShareAProcessLimit) {
   const Process full = spawn_sandboxed({"--pids", "8"}, "exec probe-consume forks 7 600");
   ASSERT_TRUE(full.wait_for_out("started 7"));

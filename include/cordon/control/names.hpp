@@ -14,6 +14,9 @@
 // supervisor that was killed leaves nothing that has to be put right.
 namespace cordon::control {
 
+/// What a sandbox's PID 1 is called.
+inline constexpr std::string_view kInitName = "cordon-init";
+
 /// Throws policy::Invalid unless `name` can be a sandbox's.
 void check_name(std::string_view name);
 

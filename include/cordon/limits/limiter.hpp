@@ -19,6 +19,7 @@ enum class Enforcer { kCgroup2, kRlimit, kWatchdog, kNone };
 struct AppliedLimit {
   double value = 0;  ///< Bytes, CPUs or processes; 0 if lifted.
   Enforcer enforcer = Enforcer::kNone;
+  policy::Cap cap;
 };
 
 struct AppliedLimits {

@@ -8,6 +8,17 @@
 
 namespace cordon::policy {
 
+/// The most that the ceilings let a run ask for, which a hint must not go past.
+struct Cap {
+  /// Ends a line about a limit of `value` that was hit: with `remedy`, if more can be had.
+  std::string hint(double value, const std::string& remedy) const {
+    return "; " + (most > 0 && value >= most ? ceiling + " grants no more" : remedy);
+  }
+
+  double most = 0;  ///< 0 if there is no bound.
+  std::string ceiling;
+};
+
 /// An unset limit takes its default; 0 lifts it.
 struct Limits {
   std::optional<std::uint64_t> memory;  ///< Bytes, swap included.
@@ -21,6 +32,10 @@ struct Limits {
     bool cpus = false;
     bool pids = false;
   } best_effort;
+
+  Cap memory_cap;
+  Cap pids_cap;
+  Cap timeout_cap;  ///< In milliseconds.
 };
 
 // Docker's spellings, with "none" for 0. Each throws Invalid.

@@ -11,11 +11,12 @@
 #include "cordon/limits/limiter.hpp"
 #include "cordon/policy/reason.hpp"
 #include "cordon/supervisor/changes.hpp"
+#include "cordon/sys/exit_codes.hpp"
 
 namespace cordon::supervisor {
 
-inline constexpr int kExitTimeout = 124;
-inline constexpr int kExitFailure = 125;
+using sys::kExitFailure;
+using sys::kExitTimeout;
 
 /// The error of a run that a signal, the lifeline or the time-out ended early.
 inline constexpr const char* kLaunchUnfinished =
