@@ -17,8 +17,10 @@ TEST_F(Volume, ConnectionsAtOnceCarryEveryByteAndLeaveNothingHeld) {
   // a look-up can time out. cordon then refuses the connections that waited for it, as it should.
   write_etc("hosts", kPublic + " a.test\n");
   const std::string count = std::to_string(sized(5000, 1000));
+  // After one connection, the supervisor and the gateway have both opened their event loops.
   Process sandbox = spawn_sandboxed({"--allow", "a.test:7000"},
-                                    "echo ready; while read wave; do probe-load echo a.test 7000 " +
+                                    "probe-load echo a.test 7000 1 </dev/null >&2; echo ready; "
+                                    "while read wave; do probe-load echo a.test 7000 " +
                                         count + " </dev/null; echo end of $wave; done",
                                     {.keep_stdin = true});
   ASSERT_TRUE(sandbox.wait_for_out("ready")) << sandbox.err();
@@ -30,7 +32,6 @@ TEST_F(Volume, ConnectionsAtOnceCarryEveryByteAndLeaveNothingHeld) {
     ASSERT_TRUE(sandbox.wait_for_out("end of " + std::to_string(wave), 300s)) << sandbox.err();
     ASSERT_EQ(count_of(sandbox.out(), count + " of " + count), wave)
         << sandbox.out() << sandbox.err();
-    // The event loops open a few descriptors on first use.
     EXPECT_TRUE(wait_until([&] { return footprint(sandbox).fds <= idle.fds + 8; }));
     after.push_back(footprint(sandbox));
   }
