@@ -69,6 +69,15 @@ include(ShippedGitKeys)
 add_executable(cordon src/cli/main.cpp)
 target_link_libraries(cordon PRIVATE cordon_cli cordon_warnings)
 
+# Scattered among the rest, the code of a launch would cost each process dozens of page faults.
+include(CheckLinkerFlag)
+set(order ${PROJECT_SOURCE_DIR}/src/cmake/launch_order.ld)
+check_linker_flag(CXX "LINKER:-T,${order}" CORDON_LINKER_TAKES_ORDER)
+if(CORDON_LINKER_TAKES_ORDER)
+  target_link_options(cordon PRIVATE LINKER:-T,${order} LINKER:-Map=cordon.map,--no-demangle)
+  set_property(TARGET cordon PROPERTY LINK_DEPENDS ${order})
+endif()
+
 include(Install)
 
 if(CORDON_TESTS)
