@@ -17,6 +17,8 @@ from ._waiting import Waiter
 _INPUT, _STDOUT, _MESSAGE = 0, 1, 3
 _HEADER = struct.Struct(">BI")
 _CHUNK_SIZE = 256 * 1024
+# For room of a chunk's size, malloc makes three system calls.
+_FIRST_READ_SIZE = 8 * 1024
 
 Text = str | os.PathLike[str]
 
@@ -122,7 +124,7 @@ class Connection:
             if not self._is_streaming:
                 await self._wait(to_read=True, to_write=more_to_send)
             try:
-                data = self._socket.recv(_CHUNK_SIZE)
+                data = self._socket.recv(_CHUNK_SIZE if self._is_streaming else _FIRST_READ_SIZE)
             except BlockingIOError:
                 self._is_streaming = False
                 continue
