@@ -18,11 +18,12 @@ TEST_F(Volume, ConnectionsAtOnceCarryEveryByteAndLeaveNothingHeld) {
   write_etc("hosts", kPublic + " a.test\n");
   const std::string count = std::to_string(sized(5000, 1000));
   // After one connection, the supervisor and the gateway have both opened their event loops.
-  Process sandbox = spawn_sandboxed({"--allow", "a.test:7000"},
-                                    "probe-load echo a.test 7000 1 </dev/null >&2; echo ready; "
-                                    "while read wave; do probe-load echo a.test 7000 " +
-                                        count + " </dev/null; echo end of $wave; done",
-                                    {.keep_stdin = true});
+  Process sandbox =
+      spawn_sandboxed({"--allow", "a.test:7000"},
+                      "probe-load echo a.test 7000 1 </dev/null >/dev/null; echo ready; "
+                      "while read wave; do probe-load echo a.test 7000 " +
+                          count + " </dev/null; echo end of $wave; done",
+                      {.keep_stdin = true});
   ASSERT_TRUE(sandbox.wait_for_out("ready")) << sandbox.err();
   const Footprint idle = footprint(sandbox);
 
