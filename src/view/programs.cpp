@@ -104,7 +104,12 @@ std::vector<std::string> library_directories(Survey& survey, const std::string& 
   const std::string_view name = policy::name_of(program);
   if (is_library_name(name)) return {bin};
   const std::string prefix = policy::parent_of(bin);
-  if (!survey.is_too_wide(prefix)) return {join(prefix, "lib"), join(prefix, "lib64")};
+  if (!survey.is_too_wide(prefix)) {
+    std::vector<std::string> own = {join(prefix, "lib"), join(prefix, "lib64")};
+    // A helper such as gcc's collect2 has its plug-ins beside it.
+    if (bin.starts_with("/usr/lib/") || bin.starts_with("/usr/libexec/")) own.push_back(bin);
+    return own;
+  }
   // /usr/bin/python3.11 has /usr/lib/python3 and /usr/lib/python3.11.
   const std::string stem(name.substr(0, name.find_first_not_of("abcdefghijklmnopqrstuvwxyz")));
   std::vector<std::string> directories = matching(join(prefix, "lib/" + stem + "[0-9]*"));
@@ -164,7 +169,8 @@ std::vector<std::string> allow_programs(Survey& survey, std::span<const std::str
     if (!found) {
       throw sys::SetupError(
           (i < programs.size() ? "allow --exec " : "allow the interpreter ") + names[i],
-          "there is no such program", "give a name on PATH, or the path of an executable file");
+          "there is no such program, or it isn't executable",
+          "give a name on PATH, or the path of an executable file");
     }
     if (std::ranges::count(allowed, found->path) > 0) continue;
     allowed.push_back(found->path);

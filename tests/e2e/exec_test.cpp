@@ -45,6 +45,23 @@ TEST_P(Exec, HelpersAmongTheLibrariesDoNotRun) {
   EXPECT_CONTAINS(blocked.err, "failed to map segment");
 }
 
+TEST_P(Exec, ACompilerAndGitWorkWithTheirHelpersListed) {
+  write_file("a.c", "int main() { return 7; }\n");
+  const std::string gcc =
+      "cordon run --exec gcc --exec as --exec ld --exec $(gcc -print-prog-name=cc1) "
+      "--exec $(gcc -print-prog-name=collect2)";
+  EXPECT_EQ(sh(gcc + " -- gcc a.c 2>&1 && ./a.out").status, 7);
+  const std::string beside = " -- probe-start-program loader $(gcc -print-prog-name=lto-wrapper)";
+  EXPECT_CONTAINS(sh("cordon run" + beside).err, "lto-wrapper: fatal error");
+  EXPECT_CONTAINS(sh(gcc + " --exec probe-start-program" + beside).err, "failed to map segment");
+
+  const Result git =
+      sh("git init -q; cordon run --exec git --exec $(git --exec-path)/git -- "
+         "git -c user.name=A -c user.email=a@b.test commit -q --allow-empty -m first");
+  EXPECT_EQ(git.status, 0);
+  EXPECT_EQ(git.err, "");
+}
+
 TEST_P(Exec, AScriptBringsItsInterpreterAndCannotBeOverwritten) {
   write_file("script", "#!/usr/bin/env sh\necho ran\necho changed >script\n", 0755);
   const Result result = cordon({"run", "--exec", "./script", "./script"});
