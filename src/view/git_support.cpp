@@ -148,6 +148,16 @@ void finish_git_support(const ViewRequest& request, Survey& survey, View& view) 
     return !policy::shows_host(view.plan, config.path);
   });
 
+  for (const std::string& include : view.protected_paths.includes) {
+    const sys::Trace found = survey.trace(include);
+    if (found.error != 0 || policy::shows_host(view.plan, found.path)) continue;
+    view.git.commit_notes.push_back("git went without " + found.path +
+                                    ", which the repository's config includes, so check the author "
+                                    "of new commits; if that file is yours, add --ro " +
+                                    found.path);
+    break;
+  }
+
   const std::string objects =
       join(request.policy.files.repository.value_or(join(view.workspace, ".git")), "objects");
   const std::string alternates = sys::read_file(join(objects, "info/alternates")).value_or("");

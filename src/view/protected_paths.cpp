@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <utility>
 
 #include "cordon/git/config.hpp"
 #include "cordon/git/repository.hpp"
@@ -89,7 +88,9 @@ class Finder {
     for (const std::string_view name : defaults_.protected_in_git) add(join(git, name));
     add(join(git, git::kUnverifiedMark));
     if (checkout && !is_named_by_rw(git)) add_pointer(*checkout);
-    add_named_by({join(git, "config"), join(git, "config.worktree")}, checkout);
+    const git::References own =
+        add_named_by({join(git, "config"), join(git, "config.worktree")}, checkout);
+    found_.includes.insert(own.includes.begin(), own.includes.end());
     add_linked_hooks(join(git, "hooks"));
     add_nested(join(git, "modules"));
     add_nested(join(git, "worktrees"));
@@ -237,13 +238,15 @@ class Finder {
     return references;
   }
 
-  void add_named_by(std::vector<std::string> configs, const std::optional<std::string>& checkout) {
-    const git::References own = references_of(tracer_, std::move(configs));
+  git::References add_named_by(std::vector<std::string> configs,
+                               const std::optional<std::string>& checkout) {
+    git::References own = references_of(tracer_, std::move(configs));
     for (const std::string& file : own.includes) add(file);
-    if (!checkout) return;
-    for (const git::References* references : {&own, &std::as_const(global_)}) {
+    if (!checkout) return own;
+    for (const git::References* references : {&own, &global_}) {
       for (const std::string& value : references->hook_directories) add_hooks(value, *checkout);
     }
+    return own;
   }
 
   void add_hooks(const std::string& value, const std::string& checkout) {

@@ -137,6 +137,15 @@ TEST_P(Git, AnUnknownSettingGetsALineWhenACommitIsMade) {
   EXPECT_CONTAINS(sandboxed({}, commit).err, "secrets.patterns wasn't set inside");
 }
 
+TEST_P(Git, AnIncludeOfTheRepositorysThatIsOutOfViewIsNamedAfterACommit) {
+  const std::string work = write_file(scratch() + "/work.inc", "[user]\nemail = work@b.test\n");
+  must("git config include.path " + work);
+  const std::string commit = "git commit -q --allow-empty -m more";
+  expect_quiet({"--ro", work}, commit);
+  EXPECT_EQ(must("git log -1 --format=%ae"), "work@b.test\n");
+  EXPECT_CONTAINS(sandboxed({}, commit).err, "add --ro " + work);
+}
+
 TEST_P(Git, AnIdentityInVariablesHolds) {
   const Options bot = {.env = {{"GIT_AUTHOR_NAME", "Bot"}, {"GIT_AUTHOR_DATE", "@1 +0000"}}};
   EXPECT_EQ(expect_same("git var GIT_AUTHOR_IDENT", bot), "Bot <a@b.test> 1 +0000\n");

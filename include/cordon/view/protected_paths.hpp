@@ -25,8 +25,9 @@ struct ProtectedScope {
 struct ProtectedPaths {
   std::set<std::string> paths;  ///< As git and the other tools would spell them.
   std::set<std::string> git_directories;
-  std::set<std::string> records;  ///< The git directories of worktrees and submodules.
-  std::vector<std::string> gaps;  ///< Where the search was cut short, as sentences.
+  std::set<std::string> records;   ///< The git directories of worktrees and submodules.
+  std::set<std::string> includes;  ///< What those repositories' own configs include.
+  std::vector<std::string> gaps;   ///< Where the search was cut short, as sentences.
 };
 
 /// Those that exist now.
