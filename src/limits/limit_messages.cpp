@@ -51,9 +51,12 @@ std::string fallback_line(const std::vector<Fallback>& fallbacks) {
 std::vector<std::string> limits_hit_lines(const AppliedLimits& limits, const LimitsHit& hit) {
   std::vector<std::string> lines;
   const auto about_memory = [&](const std::string& what) {
+    const bool is_files = 2 * static_cast<double>(hit.lasting_files) > limits.memory.value;
     lines.push_back(what + " the memory limit of " +
                     amount(Resource::kMemory, limits.memory.value) +
-                    ", which includes /tmp and HOME" + raise(Resource::kMemory, limits.memory));
+                    ", which includes /tmp and HOME" +
+                    (is_files ? "; files there take most of it, so delete some" : "") +
+                    raise(Resource::kMemory, limits.memory));
   };
   const auto about_pids = [&](const std::string& what) {
     const auto most = static_cast<std::uint64_t>(limits.pids.value);

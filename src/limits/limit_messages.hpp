@@ -32,6 +32,7 @@ struct LimitsHit {
   bool at_own_limit = false;
   std::uint64_t refused_forks = 0;
   Watchdog::Findings watchdog;
+  std::uint64_t lasting_files = 0;  ///< In /tmp and HOME of a sandbox that goes on.
 };
 
 std::vector<std::string> limits_hit_lines(const AppliedLimits& limits, const LimitsHit& hit);

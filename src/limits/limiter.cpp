@@ -137,20 +137,25 @@ class Limiter::State {
     if (watchdog_) watchdog_->ask_to_stop();
   }
 
-  Kills kills() const {
-    Kills kills;
-    if (watchdog_) kills = {0, watchdog_->kills_for_memory(), watchdog_->kills_for_pids()};
+  HitCounts hits() const {
+    HitCounts counts = watchdog_ ? watchdog_->hits() : HitCounts{};
     if (!is_moving_ && cgroup_setup.cgroup()) {
-      kills.by_kernel = cgroup_setup.cgroup()->events("memory.events", "oom_kill");
+      counts.oom_kills = cgroup_setup.cgroup()->events("memory.events", "oom_kill");
+      counts.refused_forks = cgroup_setup.cgroup()->events("pids.events", "max");
     }
-    return kills;
+    return counts;
   }
 
-  std::optional<std::string> kill_since(const Kills& before) const {
-    const Kills now = kills();
-    LimitsHit hit{.oom_kills = now.by_kernel - before.by_kernel,
-                  .watchdog = {.fatal_memory = now.for_memory - before.for_memory,
-                               .killed_for_pids = now.for_pids > before.for_pids}};
+  std::optional<std::string> hit_since(const HitCounts& before) const {
+    const HitCounts now = hits();
+    const std::uint64_t files = watchdog_ ? watchdog_->files_in_memory() : 0;
+    LimitsHit hit{.oom_kills = now.oom_kills - before.oom_kills,
+                  .refused_forks = now.refused_forks - before.refused_forks,
+                  .watchdog = {.fatal_memory = now.kills_for_memory - before.kills_for_memory,
+                               .reached_pids = now.samples_at_pids > before.samples_at_pids,
+                               .killed_for_pids = now.kills_for_pids > before.kills_for_pids,
+                               .filled_scratch = files > 0 && files >= memory_.count()},
+                  .lasting_files = files};
     hit.at_own_limit =
         hit.oom_kills > 0 && cgroup_setup.cgroup()->events("memory.events", "oom") > 0;
     const std::vector<std::string> lines = limits_hit_lines(as_watched_, hit);
@@ -257,10 +262,10 @@ void Limiter::watch(sys::Fd proc, sys::Fd scratch) {
 
 void Limiter::stop_watching() { state_->stop_watching(); }
 
-Kills Limiter::kills() const { return state_->kills(); }
+HitCounts Limiter::hits() const { return state_->hits(); }
 
-std::optional<std::string> Limiter::kill_since(const Kills& before) const {
-  return state_->kill_since(before);
+std::optional<std::string> Limiter::hit_since(const HitCounts& before) const {
+  return state_->hit_since(before);
 }
 
 Usage Limiter::finish(std::uint64_t leftovers) { return state_->finish(leftovers); }

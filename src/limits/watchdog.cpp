@@ -62,14 +62,17 @@ Watchdog::Findings Watchdog::stop() {
   if (!thread_.joinable()) return findings_;
   ask_to_stop();
   thread_.join();
-  findings_.filled_scratch =
-      thresholds_.memory > 0 && scratch_in_use(scratch_.get()) >= thresholds_.memory;
+  findings_.filled_scratch = thresholds_.memory > 0 && files_in_memory() >= thresholds_.memory;
   return findings_;
 }
 
 std::uint64_t Watchdog::memory_in_use() const {
   return limits::memory_in_use(proc_.get(), scratch_.get(), scan_processes(proc_.get()),
                                thresholds_.memory);
+}
+
+std::uint64_t Watchdog::files_in_memory() const {
+  return thresholds_.memory > 0 ? scratch_in_use(scratch_.get()) : 0;
 }
 
 bool Watchdog::sleep_for(Microseconds duration) {
@@ -122,6 +125,7 @@ void Watchdog::check_pids() {
     ++kills_for_pids_;
   } else if (tasks >= thresholds_.pids) {
     findings_.reached_pids = true;
+    ++samples_at_pids_;
   }
 }
 

@@ -8,6 +8,7 @@
 #include <thread>
 #include <vector>
 
+#include "cordon/limits/limiter.hpp"
 #include "cordon/sys/fd.hpp"
 #include "process_scan.hpp"
 
@@ -39,11 +40,16 @@ class Watchdog {
   /// Doesn't wait. For any thread.
   void ask_to_stop();
   Findings stop();
-  /// How often it has killed the sandbox's processes, for any thread.
-  std::uint64_t kills_for_memory() const { return kills_for_memory_; }
-  std::uint64_t kills_for_pids() const { return kills_for_pids_; }
-  /// An upper bound, for any thread.
+  // These three are for any thread.
+  HitCounts hits() const {
+    return {.kills_for_memory = kills_for_memory_,
+            .kills_for_pids = kills_for_pids_,
+            .samples_at_pids = samples_at_pids_};
+  }
+  /// An upper bound.
   std::uint64_t memory_in_use() const;
+  /// 0 if memory isn't watched.
+  std::uint64_t files_in_memory() const;
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -65,6 +71,7 @@ class Watchdog {
   Findings findings_;
   std::atomic<std::uint64_t> kills_for_memory_ = 0;
   std::atomic<std::uint64_t> kills_for_pids_ = 0;
+  std::atomic<std::uint64_t> samples_at_pids_ = 0;
 
   Clock::time_point cpu_checked_ = Clock::now();
   Microseconds cpu_used_{};

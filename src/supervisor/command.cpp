@@ -62,7 +62,7 @@ Command::Command(Service& service, const control::ExecRequest& request, sys::Fd 
       has_terminal_(request.has_terminal()),
       sends_master_(request.wants_master),
       start_ticks_(ticks_since_boot()),
-      kills_before_(service.box.limiter->kills()),
+      hits_before_(service.box.limiter->hits()),
       streams_(service, request, std::move(input)) {
   prepare_monitor(request);
 }

@@ -60,7 +60,7 @@ class Command {
   const bool has_terminal_;
   const bool sends_master_;
   const std::uint64_t start_ticks_;
-  const limits::Kills kills_before_;
+  const limits::HitCounts hits_before_;
   CommandStreams streams_;
   std::optional<io::Socket> monitor_;
   sys::Fd monitors_end_;

@@ -37,20 +37,26 @@ Json Command::exit_message() const {
   if (by_signal) message["signal"] = WTERMSIG(status);
   const policy::Policy& policy = service_.request.policy;
   const std::optional<std::string> limit =
-      code == 0 || timed_out_ ? std::nullopt : service_.box.limiter->kill_since(kills_before_);
+      code == 0 || timed_out_ ? std::nullopt : service_.box.limiter->hit_since(hits_before_);
+  // `cordon exec` takes none of the flags that these lines offer.
+  const auto for_the_start = [&](const std::string& line) {
+    return with_proviso(offers(line, "--") ? line + " when you start the sandbox" : line,
+                        *service_.request.ceilings);
+  };
   if (exec_error_) {
-    message["error"] = why_not_executed(policy, program_, *exec_error_);
+    message["error"] = for_the_start(why_not_executed(policy, program_, *exec_error_));
   } else if (by_signal && service_.is_ending()) {
     message["error"] = "the command was ended with its sandbox" + why_sandbox_ended();
     message["sandboxEnded"] = true;
   } else if (limit) {
-    message["error"] = *limit;
+    message["error"] = for_the_start(*limit);
   } else if (!wait_status_ && !doomed_) {
     message["error"] = "the command was killed, since its parent process, cordon-exec, was";
   } else if (const auto line = seccomp_death(policy.seccomp, code, by_signal)) {
     message["error"] = *line;
   }
-  if (timed_out_) message["notes"].push_back(timed_out_after(timeout_));
+  if (timed_out_ && !message.contains("sandboxEnded"))
+    message["notes"].push_back(timed_out_after(timeout_));
   if (left && streams_.has_open_output()) {
     message["notes"].push_back("what the command left running goes on; `cordon logs " +
                                service_.named.listener.name() + "` shows its further output");

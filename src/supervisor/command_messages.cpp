@@ -4,6 +4,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 
@@ -60,6 +61,22 @@ std::string timed_out_after(std::chrono::milliseconds timeout, const policy::Cap
                             const std::string& when) {
   return "timed out after " + policy::duration_text(timeout) +
          cap.hint(static_cast<double>(timeout.count()), "allow more with --timeout" + when);
+}
+
+bool offers(std::string_view line, const std::string& flag) {
+  const std::string_view remedy = line.substr(std::min(line.rfind("; "), line.size()));
+  return remedy.find(" add " + flag) != remedy.npos || remedy.find(" with " + flag) != remedy.npos;
+}
+
+std::string with_proviso(const std::string& line, const std::vector<config::Ceiling>& ceilings) {
+  // Offers of hosts and of higher limits have been held to the ceilings already.
+  constexpr const char* kUnchecked[] = {"--ro", "--rw", "--exec", "--ssh-agent", "--limits"};
+  if (ceilings.empty() ||
+      std::ranges::none_of(kUnchecked, [&](const char* flag) { return offers(line, flag); })) {
+    return line;
+  }
+  return line + ", if " + (ceilings.size() == 1 ? ceilings[0].name : "every ceiling") +
+         " grants it";
 }
 
 }  // namespace cordon::supervisor

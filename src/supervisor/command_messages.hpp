@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "cordon/config/resolve.hpp"
 #include "cordon/policy/policy.hpp"
 
 // What is said of a command's end, whether it was the first or a further one.
@@ -22,5 +23,11 @@ std::optional<std::string> seccomp_death(const policy::SeccompPolicy& seccomp, i
 
 std::string timed_out_after(std::chrono::milliseconds timeout, const policy::Cap& cap = {},
                             const std::string& when = {});
+
+/// Whether the remedy at the end of `line` is a flag that starts like `flag`.
+bool offers(std::string_view line, const std::string& flag);
+
+/// Most lines that offer a flag come from code that knows no ceiling, so this adds the condition.
+std::string with_proviso(const std::string& line, const std::vector<config::Ceiling>& ceilings);
 
 }  // namespace cordon::supervisor

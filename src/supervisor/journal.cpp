@@ -3,9 +3,10 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 
-#include <algorithm>
+#include "command_messages.hpp"
 #include "cordon/sys/error.hpp"
 #include "cordon/sys/message.hpp"
 #include "events.hpp"
@@ -27,6 +28,7 @@ constexpr milliseconds kPatienceAtEnd{1000};
 Journal::Journal(const RunRequest& request)
     : verbosity_(request.verbosity),
       ceiling_against_(request.ceiling_against),
+      ceilings_(*request.ceilings),
       quiet_(request.policy.network.quiet),
       stderr_(STDERR_FILENO),
       events_(request.events_fd) {}
@@ -37,7 +39,7 @@ void Journal::say(const std::string& text) {
     return;
   }
   const bool raw = terminal_ != nullptr && terminal_->needs_carriage_return();
-  stderr_.write(sys::message_line(text) + (raw ? "\r\n" : "\n"));
+  stderr_.write(sys::message_line(with_proviso(text, ceilings_)) + (raw ? "\r\n" : "\n"));
   if (stderr_.has_backlog() && on_backlog) on_backlog();
 }
 

@@ -96,6 +96,7 @@ class Journal {
 
   Verbosity verbosity_;
   const policy::HintChecker& ceiling_against_;
+  const std::vector<config::Ceiling>& ceilings_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   std::vector<policy::Rule> quiet_;
   LineWriter stderr_;

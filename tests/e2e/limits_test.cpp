@@ -90,6 +90,20 @@ TEST_P(Limits, AHintOffersNoMoreThanTheCeilingGrants) {
                   "raise it with --memory 80m");
 }
 
+TEST_P(Limits, AHintSaysWhenACeilingMustGrantItsFlag) {
+  const std::string ceiling = scratch() + "/c.json";
+  const std::string proviso = ", if the ceiling " + ceiling + " grants it\n";
+  const auto under = [&](const std::string& grants, const std::string& script) {
+    return sandboxed({"--ceiling", write_file(ceiling, grants)}, script).err;
+  };
+  EXPECT_CONTAINS(under(R"({"limits": {"memory": "80m"}})", "true"), "best-effort" + proviso);
+  EXPECT_CONTAINS(under(R"({"filesystem": {"exec": ["ls"]}})", "true"), "--exec sh" + proviso);
+  must("git init -q");
+  const std::string adds_remote = "git remote add f https://a.test/f";
+  EXPECT_CONTAINS(under("{}", adds_remote), "--rw .git/config" + proviso);
+  EXPECT_CONTAINS(sandboxed({}, adds_remote).err, "--rw .git/config\n");
+}
+
 TEST_P(Limits, SandboxesDoNotShareAProcessLimit) {
   const Process full = spawn_sandboxed({"--pids", "8"}, "exec probe-consume forks 7 600");
   ASSERT_TRUE(full.wait_for_out("started 7"));

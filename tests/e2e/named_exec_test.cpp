@@ -68,9 +68,23 @@ TEST_P(Further, SharesTheLimits) {
     const Result hog = exec("exec probe-consume private 256 60");
     EXPECT_EQ(hog.status, 137) << hog;
     EXPECT_CONTAINS(hog.err, "out of memory");
+    EXPECT_CONTAINS(hog.err, "HOME; raise it with --memory 128m when you start the sandbox");
   }
   EXPECT_EQ(exec("probe-consume forks 5").status, 0);
-  EXPECT_NE(exec("probe-consume forks 40 1").status, 0);
+  EXPECT_EQ(exec("false").err, "");
+  const Result many = exec("probe-consume forks 40 2");
+  EXPECT_NE(many.status, 0);
+  EXPECT_CONTAINS(many.err, "raise it with --pids 40 when you start the sandbox");
+}
+
+TEST_P(Further, FilesThatFillItsMemoryAreNamedAsTheCause) {
+  start({"--memory", "32m", "--limits", "best-effort"});
+  const std::string cause = "files there take most of it, so delete some";
+  EXPECT_CONTAINS(exec("head -c 64M /dev/zero >/tmp/full").err, cause);
+  EXPECT_CONTAINS(exec("probe-consume private 8 60").err, cause);
+  // The watchdog may come first.
+  ASSERT_TRUE(wait_until([&] { return exec("rm -f /tmp/full").status == 0; }));
+  EXPECT_TRUE(wait_until([&] { return exec("probe-consume private 8").status == 0; }));
 }
 
 TEST_F(FurtherAsUser, VariablesAreHeldToTheSandboxsCeiling) {

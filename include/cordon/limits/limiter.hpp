@@ -37,11 +37,14 @@ struct Usage {
   std::vector<std::string> notes;
 };
 
-/// How often a limit has killed so far.
-struct Kills {
-  std::uint64_t by_kernel = 0;
-  std::uint64_t for_memory = 0;  ///< By the watchdog.
-  std::uint64_t for_pids = 0;    ///< Likewise.
+/// How often each limit has been hit so far.
+struct HitCounts {
+  std::uint64_t oom_kills = 0;
+  std::uint64_t refused_forks = 0;
+  // By the watchdog.
+  std::uint64_t kills_for_memory = 0;
+  std::uint64_t kills_for_pids = 0;
+  std::uint64_t samples_at_pids = 0;
 };
 
 /// The limits on memory, CPU and processes of one run. The supervisor calls these in order, and no
@@ -73,9 +76,9 @@ class Limiter {
   /// The sandbox has been killed. Lets the watchdog end, so that finish() need not wait for it.
   void stop_watching();
   /// Between watch() and finish().
-  Kills kills() const;
-  /// Names the limit, if one has killed since `before`.
-  std::optional<std::string> kill_since(const Kills& before) const;
+  HitCounts hits() const;
+  /// Names the limit, if one has been hit since `before`.
+  std::optional<std::string> hit_since(const HitCounts& before) const;
   /// Init has been reaped. `leftovers` processes had outlived the command.
   Usage finish(std::uint64_t leftovers);
   /// Not between watch() and finish(), when it may be changing.
