@@ -55,10 +55,11 @@ double Figure::quantile(double share) const {
 }
 
 std::string table_of(const std::vector<Outcome>& outcomes) {
-  std::string table = "| Measure | Subject | Baseline | Ratio | Others |\n|---|---|---|---|---|\n";
+  std::string table =
+      "| Row | Measure | Subject | Baseline | Ratio | Others |\n|---|---|---|---|---|---|\n";
   for (const auto& [row, figures] : outcomes) {
-    table += "| " + row.title + ", " + row.unit + " | " + with_spread(figures[0]) + " | " +
-             with_spread(figures[1]) + " | **" +
+    table += "| `" + row.id + "` | " + row.title + ", " + row.unit + " | " +
+             with_spread(figures[0]) + " | " + with_spread(figures[1]) + " | **" +
              three_digits(figures[0].median() / figures[1].median()) + "**";
     // A ratio alone says little where the baseline is this short.
     const double added = figures[0].median() - figures[1].median();
