@@ -137,7 +137,8 @@ References references_of(sys::Tracer& tracer, std::vector<std::string> files,
   References found;
   for (std::size_t i = 0; i < files.size(); ++i) {
     const std::optional<std::string> text = tracer.read(files[i]);
-    if (i == kMaxFilesRead || (!text && (errno == EFBIG || errno == EREMOTE)))
+    if (i == kMaxFilesRead ||
+        (!text && (errno == EFBIG || errno == EREMOTE || errno == ENAMETOOLONG)))
       found.unread = files[i];
     if (i == kMaxFilesRead) break;
     const Config config = Config::parse(text.value_or(""));

@@ -273,8 +273,12 @@ class Finder {
       if (in_git_directory && std::ranges::count(kGitStores, entry.name) > 0) continue;
       if (++nested_ > kMaxGitDirectories) return add(directory);
       const std::string child = join(directory, entry.name);
-      const bool is_record = exists(join(child, "HEAD")) || exists(join(child, "config")) ||
-                             exists(join(child, "gitdir"));
+      // A way that the tracer can't follow, git may.
+      const auto may_hold = [&](std::string_view name) {
+        const int error = tracer_.trace(join(child, name)).error;
+        return error == 0 || error == EREMOTE || error == ENAMETOOLONG;
+      };
+      const bool is_record = may_hold("HEAD") || may_hold("config") || may_hold("gitdir");
       if (is_remote(child)) add(child);
       if (is_record) {
         if (is_writable(child)) found_.records.insert(child);
