@@ -28,7 +28,8 @@ Tasks::Id Tasks::spawn(Task<> task) {
     if (error && !cancelled) std::rethrow_exception(error);
     if (running->signals.empty()) running->emptied.notify();
   };
-  asio::co_spawn(io_.get_executor(), std::move(task), asio::bind_cancellation_slot(signal->slot(), ended));
+  asio::co_spawn(io_.get_executor(), std::move(task),
+                 asio::bind_cancellation_slot(signal->slot(), ended));
   return id;
 }
 

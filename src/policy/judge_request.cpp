@@ -10,7 +10,6 @@ namespace {
 
 using Rules = std::vector<const Rule*>;
 
-/// The origin would echo the request, or carry bytes that nobody looks at.
 bool names_evading_method(const Request& request) {
   return evades_inspection(request.method) ||
          std::ranges::any_of(request.overrides, evades_inspection);

@@ -36,9 +36,9 @@ TEST_P(Explained, RefusalsAreSummedUpOnlyWhereAFailureFollowedOtherOutput) {
     return run.wait().err;
   };
   const std::string buried = after_refusals("echo log >&2; false");
-  EXPECT_TRUE(buried.ends_with(
-      "log\ncordon: refused during the run: b.test, a.test:81\n"
-      "cordon: if the command needs that, add --allow b.test --allow a.test:81\n"))
+  EXPECT_TRUE(
+      buried.ends_with("log\ncordon: refused during the run: b.test, a.test:81\n"
+                       "cordon: if the command needs that, add --allow b.test --allow a.test:81\n"))
       << buried;
   EXPECT_EQ(lines_of(after_refusals("false")).size(), 2U);
   EXPECT_EQ(lines_of(after_refusals("echo log >&2")).size(), 3U);
