@@ -267,8 +267,7 @@ void Command::report() {
   service_.keep_awake();
   streams_.drain();
   if (monitor_pid_ == 0 && !failure_ && !timed_out_) {
-    failure_ = service_.is_ending() ? "cannot start the command: the sandbox is ending"
-                                    : "cannot start the command: the sandbox's init doesn't answer";
+    failure_ = "cannot start the command: " + why_not_started();
   }
   const Json last = failure_ ? Json{{"type", "error"}, {"code", "failed"}, {"message", *failure_}}
                              : exit_message();

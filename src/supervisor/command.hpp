@@ -50,6 +50,8 @@ class Command {
   void report();
   control::Json exit_message() const;
   std::string why_sandbox_ended() const;
+  std::string why_not_started() const;
+  std::string for_the_start(const std::string& line) const;
   std::string failure_text(const confine::Status& status) const;
 
   Service& service_;

@@ -22,6 +22,19 @@ std::string Command::why_sandbox_ended() const {
          timed_out_after(limit, service_.request.policy.limits.timeout_cap, " when you start it");
 }
 
+/// `cordon exec` takes none of the flags that a line about the sandbox offers.
+std::string Command::for_the_start(const std::string& line) const {
+  return with_proviso(offers(line, "--") ? line + " when you start the sandbox" : line,
+                      *service_.request.ceilings);
+}
+
+std::string Command::why_not_started() const {
+  if (service_.is_ending()) return "the sandbox is ending";
+  // A limit may have killed the monitor before it could speak.
+  const std::optional<std::string> limit = service_.box.limiter->hit_since(hits_before_);
+  return limit ? for_the_start(*limit) : "the sandbox's init doesn't answer";
+}
+
 Json Command::exit_message() const {
   const int status =
       exec_error_ ? status_of_unexecuted(*exec_error_) : wait_status_.value_or(SIGKILL);
@@ -38,11 +51,6 @@ Json Command::exit_message() const {
   const policy::Policy& policy = service_.request.policy;
   const std::optional<std::string> limit =
       code == 0 || timed_out_ ? std::nullopt : service_.box.limiter->hit_since(hits_before_);
-  // `cordon exec` takes none of the flags that these lines offer.
-  const auto for_the_start = [&](const std::string& line) {
-    return with_proviso(offers(line, "--") ? line + " when you start the sandbox" : line,
-                        *service_.request.ceilings);
-  };
   if (exec_error_) {
     message["error"] = for_the_start(why_not_executed(policy, program_, *exec_error_));
   } else if (by_signal && service_.is_ending()) {
