@@ -60,17 +60,13 @@ Directory Directory::child(const std::string& name, bool create) const {
   return {std::move(opened), place};
 }
 
-std::vector<std::string> state_directories(const policy::Environment& caller) {
+std::vector<std::string> private_directories(const policy::Environment& caller) {
   // The default counts even where the variable is set: another shell of the caller's may lack it.
   std::vector<std::string> paths = {beneath(caller, "XDG_STATE_HOME", "/cordon"),
                                     beneath(caller, "HOME", kBeneathHome)};
   std::erase(paths, "");
   for (std::string& path : runtime_directories(caller)) paths.push_back(std::move(path));
   return paths;
-}
-
-std::vector<std::string> private_directories(const policy::Environment& caller) {
-  return state_directories(caller);
 }
 
 bool make_directories(const std::string& path) {

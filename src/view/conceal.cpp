@@ -19,22 +19,19 @@ using Want = Survey::Want;
 
 Concealment::Concealment(const ViewRequest& request, Survey& survey)
     : survey_(survey), maps_ids_(!request.policy.user) {
-  const std::vector<std::string> state = state::state_directories(request.caller);
   const std::string& workspace = request.policy.files.directory;
   for (std::string& named : state::private_directories(request.caller)) {
     const sys::Trace found = survey.trace(named);
     const std::string real = lexical_path(found.path, found.rest);
     request.files.withhold(real);
-    if (std::ranges::count(state, named) > 0) {
-      const std::string top = workspace.substr(0, workspace.find('/', real.size() + 1));
-      bool is_stored = false;
-      for (const char* part : {"homes", "drafts"}) {
-        request.files.distrust(policy::join(real, part));
-        is_stored = is_stored || top == policy::join(real, part);
-      }
-      // The GitLab driver keeps its builds and caches beside those.
-      if (top != real && is_within(top, real) && !is_stored) runners_directory_ = top;
+    const std::string top = workspace.substr(0, workspace.find('/', real.size() + 1));
+    bool is_stored = false;
+    for (const char* part : {"homes", "drafts"}) {
+      request.files.distrust(policy::join(real, part));
+      is_stored = is_stored || top == policy::join(real, part);
     }
+    // The GitLab driver keeps its builds and caches beside those.
+    if (top != real && is_within(top, real) && !is_stored) runners_directory_ = top;
     places_.push_back({std::move(named), real});
   }
 }

@@ -20,9 +20,6 @@ struct Directory {
   std::string path;  ///< Without links.
 };
 
-/// The state directory, and its default place if that is another.
-std::vector<std::string> state_directories(const policy::Environment& caller);
-
 /// Every directory that must be absent from every sandbox, whether or not it exists yet.
 std::vector<std::string> private_directories(const policy::Environment& caller);
 
