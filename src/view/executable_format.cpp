@@ -65,10 +65,9 @@ ReadAt reader_of(const std::string& path) {
   };
 }
 
-bool is_elf(const ReadAt& read) { return read(0, SELFMAG) == ELFMAG; }
-
 std::vector<std::string> interpreters_of(const ReadAt& read) {
-  return is_elf(read) ? loader_of(read) : script_interpreters(read(0, kMaxFirstLine));
+  const bool is_elf = read(0, SELFMAG) == ELFMAG;
+  return is_elf ? loader_of(read) : script_interpreters(read(0, kMaxFirstLine));
 }
 
 }  // namespace cordon::view

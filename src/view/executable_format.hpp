@@ -13,8 +13,6 @@ using ReadAt = std::function<std::string(std::uint64_t offset, std::size_t size)
 /// Reads the file at `path`. If it can't be opened, it reads as empty.
 ReadAt reader_of(const std::string& path);
 
-bool is_elf(const ReadAt& read);
-
 /// The dynamic loader of an ELF program, or what the "#!" line of a script starts.
 std::vector<std::string> interpreters_of(const ReadAt& read);
 

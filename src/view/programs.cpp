@@ -1,92 +1,22 @@
 #include "programs.hpp"
 
-#include <dirent.h>
 #include <glob.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <set>
 
 #include "cordon/policy/path.hpp"
-#include "cordon/sys/directory.hpp"
 #include "cordon/sys/error.hpp"
 #include "cordon/sys/file.hpp"
-#include "cordon/sys/parallel.hpp"
 #include "cordon/sys/split.hpp"
 #include "executable_format.hpp"
+#include "library_cache.hpp"
 
 namespace cordon::view {
 namespace {
 
 using policy::join;
 using Want = Survey::Want;
-
-bool is_library_name(std::string_view name) {
-  return name.ends_with(".so") || name.find(".so.") != std::string_view::npos ||
-         name.ends_with(".node");
-}
-
-bool is_data_name(std::string_view name) {
-  constexpr std::string_view kEndings[] = {"py",    "pyc", "pyi", "js", "ts",   "json",
-                                           "md",    "h",   "a",   "pm", "pl",   "pc",
-                                           "cmake", "rb",  "rs",  "go", "html", "map"};
-  const std::size_t dot = name.rfind('.');
-  return dot != name.npos &&
-         std::ranges::find(kEndings, name.substr(dot + 1)) != std::end(kEndings);
-}
-
-bool is_program(const std::string& path) {
-  return ::access(path.c_str(), X_OK) == 0 && is_elf(reader_of(path));
-}
-
-/// Library directories also hold helper programs, which the dynamic loader could start.
-struct Contents {
-  bool has_library = false;
-  std::vector<policy::PathWish> helpers;
-};
-
-/// `top` is the open directory at `top_path`, and `beneath` is empty or like "/a/b".
-Contents search(int top, const std::string& top_path, const std::string& beneath) {
-  // A mount over the whole directory costs about as much as looking at this many files.
-  constexpr std::size_t kWorthAMount = 16;
-  const auto whole = [&] { return Contents{.helpers = {{Want::kNoExecute, top_path + beneath}}}; };
-  const auto entries = sys::list_directory('.' + beneath, SIZE_MAX, top);
-  if (!entries) return whole();
-
-  Contents found;
-  std::vector<std::string_view> directories;
-  std::vector<std::string_view> files;
-  for (const auto& [name, type] : *entries) {
-    if (type == DT_DIR) {
-      directories.push_back(name);
-    } else if (type == DT_REG && is_library_name(name)) {
-      found.has_library = true;
-    } else if (type == DT_REG && !is_data_name(name)) {
-      files.push_back(name);
-    }
-  }
-  std::vector<Contents> parts(directories.size());
-  const auto descend = [&](std::size_t i) {
-    parts[i] = search(top, top_path, (beneath + '/').append(directories[i]));
-  };
-  if (beneath.empty()) {
-    sys::in_parallel(parts.size(), descend);
-  } else {
-    for (std::size_t i = 0; i < parts.size(); ++i) descend(i);
-  }
-  for (Contents& part : parts) {
-    found.has_library |= part.has_library;
-    std::ranges::move(part.helpers, std::back_inserter(found.helpers));
-  }
-
-  if (!found.has_library && (found.helpers.size() + files.size() > kWorthAMount ||
-                             std::ranges::any_of(found.helpers, &policy::PathWish::directory))) {
-    return whole();
-  }
-  for (const std::string_view name : files)
-    found.helpers.push_back({Want::kNoExecute, join(top_path + beneath, name), false});
-  return found;
-}
 
 std::vector<std::string> matching(const std::string& pattern) {
   glob_t found{};
@@ -118,6 +48,18 @@ std::vector<std::string> library_directories(Survey& survey, const std::string& 
   return directories;
 }
 
+void allow_all_but_helpers(Survey& survey, const std::string& directory) {
+  const sys::Fd top = sys::open_at(AT_FDCWD, directory, O_PATH);
+  if (!top) return;
+  const LibraryTree tree = libraries_in(top.get());
+  if (!tree.has_library) return;
+  survey.add({Want::kExecute, directory});
+  for (const std::string& path : tree.directories)
+    survey.add({Want::kNoExecute, directory + path.substr(1)});
+  for (const std::string& path : tree.programs)
+    survey.add({Want::kNoExecute, directory + path.substr(1), false});
+}
+
 void allow_libraries(Survey& survey, const std::vector<std::string>& programs) {
   std::set<std::string> directories;
   for (const std::string& program : programs) {
@@ -129,18 +71,7 @@ void allow_libraries(Survey& survey, const std::vector<std::string>& programs) {
       }
     }
   }
-  for (const std::string& directory : directories) {
-    Contents found = search(sys::open_at(AT_FDCWD, directory, O_PATH).get(), directory, {});
-    if (!found.has_library) continue;
-    survey.add({Want::kExecute, directory});
-    std::vector<char> to_mask(found.helpers.size());
-    sys::in_parallel(to_mask.size(), [&](std::size_t i) {
-      to_mask[i] = found.helpers[i].directory || is_program(found.helpers[i].path);
-    });
-    for (std::size_t i = 0; i < to_mask.size(); ++i) {
-      if (to_mask[i] != 0) survey.add(std::move(found.helpers[i]));
-    }
-  }
+  for (const std::string& directory : directories) allow_all_but_helpers(survey, directory);
 }
 
 std::optional<sys::Trace> find_program(Survey& survey, const std::string& name,

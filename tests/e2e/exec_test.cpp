@@ -45,6 +45,77 @@ TEST_P(Exec, HelpersAmongTheLibrariesDoNotRun) {
   EXPECT_CONTAINS(blocked.err, "failed to map segment");
 }
 
+/// Tools with so many library directories that cordon keeps what it found in them.
+class KeptSearch : public EachCaller {
+ protected:
+  /// Each has the program lib/old, the text lib/1/text, and the program lib/2/off without its x.
+  void install(const Args& tools) {
+    for (const std::string& tool : tools) {
+      must("mkdir " + tool + "; cd " + tool + "; mkdir bin lib; cp " + probe("start-program") +
+               " bin/tool; cd lib; mkdir $(seq 40) 40/deep; touch plugin.so; cp /bin/echo old; "
+               "echo >1/text; chmod +x 1/text; install -m644 /bin/echo 2/off; "
+               "cp /bin/echo 3/a; cp /bin/echo 3/b",
+           {.cwd = scratch()});
+    }
+    must("sleep 3.1");  // A tree that has just changed is searched each time.
+    for (const std::string& tool : tools) EXPECT_EQ(start(tool, "old"), "");
+  }
+
+  /// What a file among the libraries prints, if the loader can start it.
+  std::string start(const std::string& tool, const std::string& file) {
+    const std::string top = scratch() + "/" + tool;
+    const Result result = cordon({"run", "--exec", top + "/bin/tool", "--ro", top, "--",
+                                  top + "/bin/tool", "loader", top + "/lib/" + file, "started"});
+    EXPECT_LACKS(result.err, "cordon: ");
+    return result.out;
+  }
+
+  std::string kept_for(const std::string& tool) {
+    const std::string inode = lines_of(must("stat -c %i " + scratch() + "/" + tool + "/lib"))[0];
+    return lines_of(must("ls /tmp/cordon-*/*-" + inode + "-*.libraries")).at(0);
+  }
+};
+LAB_FOR_EACH_CALLER(KeptSearch);
+
+TEST_P(KeptSearch, EveryChangeToTheLibrariesIsNoticed) {
+  const struct {
+    std::string why, change, file, output;
+  } cases[] = {
+      {"added", "cp /bin/echo 40/deep/new", "40/deep/new", ""},
+      {"in-a-new-directory", "mkdir 5/6; cp /bin/echo 5/6/new", "5/6/new", ""},
+      {"renamed", "mv old new", "new", ""},
+      {"directory-renamed", "mv 3 new", "new/a", ""},
+      {"rewritten", "cat /bin/echo >1/text", "1/text", ""},
+      {"made-executable", "chmod +x 2/off", "2/off", ""},
+      {"back-dated", "touch -r 7 ../t; cp /bin/echo 7/new; touch -r ../t 7", "7/new", ""},
+      {"library-in-a-masked-directory", "cp /bin/echo 3/new.so", "3/new.so", "started\n"},
+  };
+  Args tools;
+  for (const auto& each : cases) tools.push_back(each.why);
+  install(tools);
+  for (const auto& [why, change, file, output] : cases) {
+    EXPECT_NE(kept_for(why), "");
+    must(change, {.cwd = scratch() + "/" + why + "/lib"});
+    EXPECT_EQ(start(why, file), output) << why;
+  }
+}
+
+TEST_P(KeptSearch, NoCommandCanChangeItAndDamageOpensNothing) {
+  install({"tool"});
+  const std::string kept = kept_for("tool");
+  const std::string forget_the_program = "sed -i 's/old/odd/' " + kept;
+  for (const char* setting : {"", "XDG_RUNTIME_DIR=$HOME "}) {
+    EXPECT_NE(sh(std::string(setting) + "cordon run --rw /tmp -- " + forget_the_program).status, 0);
+    EXPECT_EQ(start("tool", "old"), "");
+  }
+  for (const char* size : {"0", "3", "-1", "+1"}) {
+    must("truncate -s " + std::string(size) + " " + kept);
+    EXPECT_EQ(start("tool", "old"), "") << size;
+  }
+  must(forget_the_program);
+  EXPECT_EQ(start("tool", "old"), "started\n") << "the same change from outside is believed";
+}
+
 TEST_P(Exec, ACompilerAndGitWorkWithTheirHelpersListed) {
   write_file("a.c", "int main() { return 7; }\n");
   const std::string gcc =
