@@ -139,6 +139,13 @@ time.sleep(50)
   EXPECT_EQ(count_of(sandbox.wait().err, "only inside the sandbox"), 1);
 }
 
+TEST_P(LikeANetwork, AServerMayListenOnALowPortOfTheSandboxButNotOfTheHost) {
+  const std::string serve = with_sockets("socket.create_server(('127.0.0.1', 80)); print('up')");
+  EXPECT_EQ(sandboxed({"--net", "none"}, serve).out, "up\n");
+  EXPECT_EQ(sandboxed({"--allow", "a.test"}, serve).out, "up\n");
+  EXPECT_CONTAINS(sandboxed({"--net", "host"}, serve).err, "Permission denied");
+}
+
 TEST_P(LikeANetwork, ANestedSandboxIsNamedOnce) {
   const std::string script = "bwrap --ro-bind / / true || bwrap --ro-bind / / true";
   for (const char* profile : {"chromium", "strict"}) {

@@ -23,7 +23,10 @@ class NetworkInTheMaking {
   sys::Fd take();
 
  private:
+  static int make(void* self);
+
   alignas(std::max_align_t) char stack_[std::size_t{16} << 10];
+  sys::Fd proc_;  ///< The host's, which this process may leave behind meanwhile.
   sys::Fd network_;
   pid_t maker_;
 };
