@@ -14,7 +14,6 @@
 #include "cordon/sys/file.hpp"
 #include "cordon/view/mount_calls.hpp"
 #include "inside.hpp"
-#include "mount_table.hpp"
 #include "root_parts.hpp"
 #include "tree_copy.hpp"
 
@@ -27,12 +26,6 @@ using Kind = Mount::Kind;
 /// Older kernels copy only from a mount that is attached, so the scratch file system goes over a
 /// directory that every host has and that nothing more is needed from.
 constexpr const char* kStagingPoint = "/dev";
-
-bool has_mounts_beneath(const std::string& directory) {
-  return std::ranges::any_of(read_mounts(), [&](const HostMount& mount) {
-    return mount.path != directory && policy::is_within(mount.path, directory);
-  });
-}
 
 /// Those of `paths` that lie in `tree`, as "/a/b" from there.
 template <typename Paths>
@@ -164,6 +157,13 @@ void RootBuilder::mount_link(const std::string& target, const Place& point,
   attach(clone_tree({link.get()}, step).get(), point, step);
 }
 
+/// An overlay can't have such a layer, and the kernel would log each try as an error.
+void RootBuilder::require_no_mounts_in(const std::string& layer, const std::string& step) const {
+  for (const std::string& mount : view_.host_mounts) {
+    if (mount != layer && policy::is_within(mount, layer)) sys::fail(step, EINVAL);
+  }
+}
+
 /// An overlay marks a removed directory with an attribute, which a tmpfs lacks before Linux 6.6,
 /// and it doesn't show the mounts in its tree. A copy does the same job more slowly.
 sys::Fd RootBuilder::make_discarded(const Mount& mount, std::size_t index) {
@@ -182,7 +182,7 @@ sys::Fd RootBuilder::make_discarded(const Mount& mount, std::size_t index) {
   const sys::Fd work = new_scratch_entry(S_IFDIR | 0700);
   copy_chosen(lower.get(), upper.get(), paths_in(mount.source, view_.unmapped));
   try {
-    if (has_mounts_beneath(mount.source)) sys::fail(step, EINVAL);
+    require_no_mounts_in(mount.source, step);
     sys::check(::setxattr(path_of(work).c_str(), "user.cordon", "", 0, 0), step);
     return new_mount("overlay",
                      {{"lowerdir", path_of(lower)},

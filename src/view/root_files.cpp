@@ -42,6 +42,7 @@ void RootBuilder::replace_in_etc(const GeneratedFiles& files) {
     attach(overlay.get(), {lower.get()}, step);
   };
   try {
+    require_no_mounts_in("/etc", step);
     lay_over(ours, etc);
   } catch (const sys::SetupError&) {
     for (const char* browsers : {"chromium", "opt"}) {

@@ -78,8 +78,9 @@ bool Survey::is_under(Want want, const std::string& path) const {
   });
 }
 
-void Survey::avoid_remote_mounts(const std::vector<std::string>& needed) {
-  for (const HostMount& mount : read_mounts()) {
+void Survey::avoid_remote_mounts(const std::vector<HostMount>& mounts,
+                                 const std::vector<std::string>& needed) {
+  for (const HostMount& mount : mounts) {
     const auto lies_in_it = [&](const std::string& path) { return is_within(path, mount.path); };
     if (!mount.is_remote() || lies_in_it(home_) || std::ranges::any_of(needed, lies_in_it))
       continue;

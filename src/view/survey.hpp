@@ -52,7 +52,8 @@ class Survey {
   bool is_under(Want want, const std::string& path) const;
 
   /// From here on, no path leads into a FUSE or network mount unless it holds one of `needed`.
-  void avoid_remote_mounts(const std::vector<std::string>& needed);
+  void avoid_remote_mounts(const std::vector<HostMount>& mounts,
+                           const std::vector<std::string>& needed);
   const std::vector<std::string>& remote_mounts() const { return remote_mounts_; }
 
   void add(policy::PathWish wish) { wishes_.push_back(std::move(wish)); }

@@ -121,7 +121,9 @@ class ViewPlanner {
       needed.emplace_back(entry);
     for (const std::string_view pattern : request_.defaults.system)
       needed.push_back(survey_.expand(pattern).value_or("/"));
-    survey_.avoid_remote_mounts(needed);
+    const std::vector<HostMount> mounts = read_mounts();
+    for (const HostMount& mount : mounts) view_.host_mounts.push_back(mount.path);
+    survey_.avoid_remote_mounts(mounts, needed);
     view_.scope.remote_mounts = survey_.remote_mounts();
 
     for (const std::string& mount : survey_.remote_mounts()) {

@@ -49,6 +49,9 @@ TEST_P(HostShapes, ResolvConfIsAMountPoint) {
   bind_etc_like_docker();
   expect_allowlist_holds();
   EXPECT_EQ(sandboxed({}, "id -un").status, 0) << "the other generated files are in place too";
+  const std::string calls = sh("strace -fe trace=fsconfig cordon run -- true").err;
+  EXPECT_CONTAINS(calls, "FSCONFIG_CMD_CREATE");
+  EXPECT_LACKS(calls, "= -1") << "the kernel logs each overlay that it refuses";
 }
 
 TEST_P(HostShapes, ResolvConfIsReplacedDuringTheRun) {

@@ -64,6 +64,7 @@ class RootBuilder {
   std::string add_to_scratch(mode_t mode, std::string name = {});
   sys::Fd new_scratch_entry(mode_t mode);
   void add_own_file(const std::string& path, const std::string& text);
+  void require_no_mounts_in(const std::string& layer, const std::string& step) const;
   void replace_in_etc(const GeneratedFiles& files);
   void restrict(int tree, const policy::Mount& mount);
 

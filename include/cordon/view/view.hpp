@@ -58,6 +58,7 @@ struct View {
   std::vector<std::string> programs;  ///< If not empty, all that it may execute.
   /// A read-only mount doesn't stop writes to a device. True: granted for writing.
   std::map<std::string, bool> devices;
+  std::vector<std::string> host_mounts;
   ProtectedScope scope;
   ProtectedPaths protected_paths;
   std::vector<MountedFile> mounted_files;
