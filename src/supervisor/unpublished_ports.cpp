@@ -1,5 +1,6 @@
 #include "unpublished_ports.hpp"
 
+#include <algorithm>
 #include <string_view>
 #include <utility>
 
@@ -20,6 +21,21 @@ std::pair<std::string_view, std::uint16_t> address_and_port(std::string_view fie
           policy::whole_number<std::uint16_t>(field.substr(colon + 1), 16).value_or(0)};
 }
 
+/// The number in `column` of the file's last line that starts with `label`, or 0.
+long figure_in(int proc, const char* file, std::string_view label, std::size_t column) {
+  const std::string text = sys::read_file(file, proc).value_or("");
+  const std::string_view line =
+      std::string_view(text).substr(std::min(text.rfind(label), text.size()));
+  const auto fields = sys::split(line.substr(0, line.find('\n')), ' ');
+  return column < fields.size() ? policy::whole_number<long>(fields[column]).value_or(0) : 0;
+}
+
+/// The sockets in use, less those that are connected ("CurrEstab"). Few but listeners stay so.
+long count_unconnected(int proc) {
+  return figure_in(proc, "1/net/sockstat", "TCP:", 2) +
+         figure_in(proc, "1/net/sockstat6", "TCP6:", 2) - figure_in(proc, "1/net/snmp", "Tcp:", 9);
+}
+
 }  // namespace
 
 UnpublishedPorts::UnpublishedPorts(const policy::Judge& judge) {
@@ -31,6 +47,15 @@ UnpublishedPorts::UnpublishedPorts(const policy::Judge& judge) {
 }
 
 std::vector<std::string> UnpublishedPorts::look(int proc) {
+  // To list one namespace's sockets the kernel walks the whole machine's table, for milliseconds.
+  const long unconnected = count_unconnected(proc);
+  const bool is_the_same = std::exchange(unconnected_, unconnected) == unconnected;
+  if (is_the_same && std::ranges::includes(settled_, listening_) &&
+      (unconnected == 0 || ++skipped_ < kMaxSkippedLooks)) {
+    return {};
+  }
+  skipped_ = 0;
+
   std::set<std::uint16_t> listening;
   for (const char* file : {"1/net/tcp", "1/net/tcp6"}) {
     const std::string table = sys::read_file(file, proc).value_or("");

@@ -26,9 +26,13 @@ class UnpublishedPorts {
 
  private:
   static constexpr std::size_t kMaxLines = 3;
+  /// One server may take the place of another between two looks, and leave the count as it was.
+  static constexpr int kMaxSkippedLooks = 15;
 
   std::set<std::uint16_t> settled_;  ///< Published, cordon's own, used inside, or named already.
   std::set<std::uint16_t> listening_;
+  long unconnected_ = 0;
+  int skipped_ = 0;
   std::size_t lines_ = 0;
 };
 

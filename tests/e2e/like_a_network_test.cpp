@@ -139,6 +139,29 @@ time.sleep(50)
   EXPECT_EQ(count_of(sandbox.wait().err, "only inside the sandbox"), 1);
 }
 
+TEST_P(LikeANetwork, TheTableOfSocketsIsReadOnlyOnceAServerAppears) {
+  const std::string log = scratch() + "/calls";
+  Process sandbox = spawn({"strace", "-o", log, "-e", "trace=openat2", cordon_path(), "run",
+                           "--allow", "a.test:7000", "--", "sh", "-c", with_sockets(R"(
+import sys
+connection = dial('a.test', 7000)
+print('connected', flush=True)
+sys.stdin.readline()
+server = socket.create_server(('127.0.0.1', 3004))
+connection.close()
+sys.stdin.readline()
+)")},
+                          {.keep_stdin = true});
+  ASSERT_TRUE(sandbox.wait_for_out("connected")) << sandbox.err();
+  ASSERT_TRUE(wait_until([&] { return count_of(read_file(log), "1/net/snmp") >= 2; }));
+  EXPECT_LACKS(read_file(log), "1/net/tcp");
+  sandbox.write("\n");
+  EXPECT_TRUE(sandbox.wait_for_err("add -p 3004\n")) << sandbox.err();
+  EXPECT_CONTAINS(read_file(log), "1/net/tcp");
+  sandbox.close_stdin();
+  sandbox.wait();
+}
+
 TEST_P(LikeANetwork, AServerMayListenOnALowPortOfTheSandboxButNotOfTheHost) {
   const std::string serve = with_sockets("socket.create_server(('127.0.0.1', 80)); print('up')");
   EXPECT_EQ(sandboxed({"--net", "none"}, serve).out, "up\n");
