@@ -60,8 +60,8 @@ Json Command::exit_message() const {
     message["error"] = for_the_start(*limit);
   } else if (!wait_status_ && !doomed_) {
     message["error"] = "the command was killed, since its parent process, cordon-exec, was";
-  } else if (const auto line = seccomp_death(policy.seccomp, code, by_signal)) {
-    message["error"] = *line;
+  } else if (const auto line = refusal_behind(policy, code, by_signal)) {
+    message["error"] = for_the_start(*line);
   }
   if (timed_out_ && !message.contains("sandboxEnded"))
     message["notes"].push_back(timed_out_after(timeout_));

@@ -45,9 +45,15 @@ int status_of_unexecuted(int error) {
   return W_EXITCODE(error == ENOENT ? sys::kExitNotFound : sys::kExitNotExecutable, 0);
 }
 
-// A shell reports a child's death by SIGSYS as status 159.
-std::optional<std::string> seccomp_death(const policy::SeccompPolicy& seccomp, int exit_code,
-                                         bool by_signal) {
+// A shell reports a child that couldn't be executed as status 126, and one that SIGSYS killed as
+// 159.
+std::optional<std::string> refusal_behind(const policy::Policy& policy, int exit_code,
+                                          bool by_signal) {
+  if (exit_code == sys::kExitNotExecutable && !policy.files.programs.empty()) {
+    return "status 126 suggests that the command tried a program that isn't listed; allow it with "
+           "--exec PROGRAM";
+  }
+  const policy::SeccompPolicy& seccomp = policy.seccomp;
   if (exit_code != 128 + SIGSYS) return std::nullopt;
   return std::string(by_signal ? "the command was" : "status 159 suggests that a program was") +
          " killed by the seccomp filter: " +

@@ -17,9 +17,9 @@ std::string why_not_executed(const policy::Policy& policy, const std::string& pr
 /// can refuse the exit too.
 int status_of_unexecuted(int error);
 
-/// Nothing unless `exit_code` points to the seccomp filter.
-std::optional<std::string> seccomp_death(const policy::SeccompPolicy& seccomp, int exit_code,
-                                         bool by_signal);
+/// Nothing unless `exit_code` points to --exec or the seccomp filter.
+std::optional<std::string> refusal_behind(const policy::Policy& policy, int exit_code,
+                                          bool by_signal);
 
 std::string timed_out_after(std::chrono::milliseconds timeout, const policy::Cap& cap = {},
                             const std::string& when = {});

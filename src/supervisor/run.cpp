@@ -120,8 +120,8 @@ Ending supervise(const RunRequest& request, const BoundSecrets& secrets, LaunchG
     for (const std::string& line : view::caveats_for(sandbox.view, facts)) journal.note(line);
   }
   journal.sum_up(report.exit_code != 0);
-  if (const auto line =
-          seccomp_death(request.policy.seccomp, report.exit_code, report.signal.has_value())) {
+  if (const auto line = refusal_behind(request.policy, report.exit_code, report.signal.has_value());
+      line && !ending.exec_error) {
     journal.warn(*line);
   }
   if (ending.tried_ssh && report.exit_code != 0 && !request.policy.ssh_agent) {

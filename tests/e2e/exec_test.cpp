@@ -14,6 +14,18 @@ TEST_P(Exec, AShellAndFindStartOnlyWhatIsListed) {
   EXPECT_EQ(list_dir().size(), 2U);
 }
 
+TEST_P(Exec, AShellThatWasRefusedAProgramIsToldWhy) {
+  const std::string line = "cordon: status 126 suggests";
+  EXPECT_CONTAINS(sandboxed({"--exec", "sh"}, "touch file").err, line);
+  EXPECT_LACKS(sandboxed({"--exec", "sh"}, "exit 1").err, line);
+  EXPECT_LACKS(sandboxed({}, "exit 126").err, line);
+  EXPECT_LACKS(cordon({"run", "--exec", "sh", "--", "touch", "file"}).err, line) << "it is named";
+  must("cordon start box --exec sh");
+  EXPECT_CONTAINS(sh("cordon exec box sh -c 'touch file'").err,
+                  "PROGRAM when you start the sandbox");
+  must("cordon stop box");
+}
+
 TEST_P(Exec, NoRoundaboutWayStartsAnotherProgram) {
   for (const char* way : {"direct", "loader", "memfd", "loader-memfd", "copy:here", "loader:here",
                           "loader:/tmp/copy", "loader:/dev/shm/copy"}) {
