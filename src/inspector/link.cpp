@@ -1,7 +1,6 @@
 #include "link.hpp"
 
 #include <linux/sockios.h>
-#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -10,6 +9,7 @@
 #include <asio/io_context.hpp>
 #include <asio/posix/stream_descriptor.hpp>
 
+#include "cordon/io/socket.hpp"
 #include "libraries.hpp"
 
 namespace cordon::inspector {
@@ -17,12 +17,6 @@ namespace {
 
 constexpr std::size_t kRecord = 16384;
 constexpr std::size_t kRecordOverhead = 64;
-
-std::uint64_t queued(int socket, unsigned long which) {
-  int count = 0;
-  ::ioctl(socket, which, &count);
-  return count;
-}
 
 bool is_complaint_about_certificate(unsigned long error) {
   const int alert = ERR_GET_REASON(error) - SSL_AD_REASON_OFFSET;
@@ -249,13 +243,15 @@ std::size_t Link::trim() {
 }
 
 std::uint64_t Link::bytes_sent() const {
-  return bytes_written_ - std::min(bytes_written_, queued(fd(), SIOCOUTQNSD));
+  return bytes_written_ - std::min(bytes_written_, io::queued(fd(), SIOCOUTQNSD).value_or(0));
 }
 
-std::uint64_t Link::unread() const { return pipe.in.size() + queued(fd(), SIOCINQ); }
+std::uint64_t Link::unread() const {
+  return pipe.in.size() + io::queued(fd(), SIOCINQ).value_or(0);
+}
 
 std::uint64_t Link::unsent() const {
-  return pipe.out.size() + sealed_.size() + queued(fd(), SIOCOUTQNSD);
+  return pipe.out.size() + sealed_.size() + io::queued(fd(), SIOCOUTQNSD).value_or(0);
 }
 
 }  // namespace cordon::inspector

@@ -1,6 +1,7 @@
 #include "cordon/io/socket.hpp"
 
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <optional>
@@ -56,6 +57,11 @@ Task<bool> Socket::wait(Ready ready, Deadline deadline) {
   co_await unwind_if_cancelled();
   const bool usable = !error || error == asio::error::operation_aborted;
   co_return usable && descriptor_->is_open() && Clock::now() < deadline;
+}
+
+std::optional<std::uint64_t> queued(int socket, unsigned long queue) {
+  int count = 0;
+  return ::ioctl(socket, queue, &count) == 0 ? std::optional(count) : std::nullopt;
 }
 
 sys::ChannelPair make_stream_pair() {

@@ -4,7 +4,6 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
-#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include "traffic.hpp"
@@ -22,12 +21,6 @@ constexpr std::size_t kScarceReadSize = std::size_t{4} << 10;
 // A transfer that moved this much at once is worth a pipe.
 constexpr std::size_t kBulk = std::size_t{32} << 10;
 constexpr std::size_t kSpliceSize = std::size_t{1} << 20;
-
-/// SIOCOUTQNSD fails for a Unix socket, where what has been written is with the peer already.
-std::optional<int> queued(int socket, unsigned long queue) {
-  int count = 0;
-  return ::ioctl(socket, queue, &count) == 0 ? std::optional(count) : std::nullopt;
-}
 
 }  // namespace
 

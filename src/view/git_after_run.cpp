@@ -39,12 +39,8 @@ std::optional<std::string> read_plain(int directory, const std::string& path,
   return sys::read_all(file.get(), limit);
 }
 
-sys::Trace trace_locally(const View& view, const std::string& path) {
-  return local_tracer(view.scope.remote_mounts).trace(path);
-}
-
 bool was_written(const View& view, const std::string& path) {
-  const sys::Trace found = trace_locally(view, path);
+  const sys::Trace found = local_tracer(view.scope.remote_mounts).trace(path);
   return found.error == 0 && changed_since(found.status, view.planned_at);
 }
 
@@ -63,7 +59,7 @@ bool was_written_inside(const View& view, const std::string& path) {
 }
 
 bool is_commands(const View& view, const std::string& path) {
-  const std::string real = trace_locally(view, path).path;
+  const std::string real = local_tracer(view.scope.remote_mounts).trace(path).path;
   return std::ranges::any_of(view.scope.trees,
                              [&](const auto& tree) { return is_within(real, tree); });
 }

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "cordon/io/tasks.hpp"
 #include "cordon/sys/channel.hpp"
@@ -34,6 +36,10 @@ class Socket {
 
   std::shared_ptr<Descriptor> descriptor_;  ///< A timer that has fired may outlive the socket.
 };
+
+/// The bytes in one of a socket's queues, such as SIOCINQ. SIOCOUTQNSD gives nothing for a Unix
+/// socket, where what has been written is with the peer already.
+std::optional<std::uint64_t> queued(int socket, unsigned long queue);
 
 /// Two connected non-blocking stream sockets. On failure: empty, with errno set.
 sys::ChannelPair make_stream_pair();
