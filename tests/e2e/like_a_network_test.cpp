@@ -141,25 +141,23 @@ time.sleep(50)
 
 TEST_P(LikeANetwork, TheTableOfSocketsIsReadOnlyOnceAServerAppears) {
   const std::string log = scratch() + "/calls";
-  Process sandbox = spawn({"strace", "-o", log, "-e", "trace=openat2", cordon_path(), "run",
-                           "--allow", "a.test:7000", "--", "sh", "-c", with_sockets(R"(
-import sys
+  const std::string script = with_sockets(R"(
+import os, time
 connection = dial('a.test', 7000)
-print('connected', flush=True)
-sys.stdin.readline()
+while not os.path.exists('serve'): time.sleep(0.05)
 server = socket.create_server(('127.0.0.1', 3004))
 connection.close()
-sys.stdin.readline()
-)")},
-                          {.keep_stdin = true});
-  ASSERT_TRUE(sandbox.wait_for_out("connected")) << sandbox.err();
+while os.path.exists('serve'): time.sleep(0.05)
+)");
+  Process sandbox = spawn({"strace", "-o", log, "-e", "trace=openat2", cordon_path(), "run",
+                           "--allow", "a.test:7000", "--", "sh", "-c", script});
   ASSERT_TRUE(wait_until([&] { return count_of(read_file(log), "1/net/snmp") >= 2; }));
   EXPECT_LACKS(read_file(log), "1/net/tcp");
-  sandbox.write("\n");
+  write_file("serve", "");
   EXPECT_TRUE(sandbox.wait_for_err("add -p 3004\n")) << sandbox.err();
   EXPECT_CONTAINS(read_file(log), "1/net/tcp");
-  sandbox.close_stdin();
-  sandbox.wait();
+  must("rm serve");
+  EXPECT_EQ(sandbox.wait().status, 0);
 }
 
 TEST_P(LikeANetwork, AServerMayListenOnALowPortOfTheSandboxButNotOfTheHost) {
