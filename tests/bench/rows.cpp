@@ -75,6 +75,16 @@ Args tinyproxy(Stage& stage) {
   return {"env", "http_proxy=http://127.0.0.1:8888"};
 }
 
+Args bare_relay(Stage& stage, int origins_port, int port) {
+  stage.servers.push_back(stage.world.spawn(
+      {"probe-relay", std::to_string(port), "a.test", std::to_string(origins_port)}));
+  stage.world.wait_for_listener(port);
+  const std::string home = stage.world.make_dir(stage.world.scratch() + "/curl");
+  stage.world.write_file(home + "/.curlrc",
+                         "connect-to = ::127.0.0.1:" + std::to_string(port) + "\n");
+  return {"env", "CURL_HOME=" + home};
+}
+
 /// Serves `size` bytes on the far side. The lab's own server is slower, which flatters a relay.
 void start_nginx(Stage& stage, int port, long size) {
   const std::string prefix = stage.world.make_dir(stage.world.scratch() + "/nginx");
@@ -125,8 +135,10 @@ Contender with(const std::string& name, const Workload& work, const Args& launch
   return {name, [=] { return work(launcher); }, every};
 }
 
-Contenders against_proxies(Stage& stage, const std::string& host, const Workload& work) {
-  return {with("cordon", work, allowing(host)), with("direct", work, kDirect),
+Contenders against_proxies(Stage& stage, int port, const Workload& work) {
+  return {with("cordon", work, allowing("a.test:" + std::to_string(port))),
+          with("direct", work, kDirect),
+          with("bare relay", work, bare_relay(stage, port, 9000 + port)),
           with("tinyproxy", work, tinyproxy(stage), 3), with("srt", work, srt(stage.world), 3)};
 }
 
@@ -150,7 +162,7 @@ Contenders launch_listed(Stage& stage) {
 
 Contenders download(Stage& stage) {
   const long size = stage.brief ? 32L << 20 : 2L << 30;
-  return against_proxies(stage, "a.test", [&stage, size](const Args& launcher) {
+  return against_proxies(stage, 80, [&stage, size](const Args& launcher) {
     return static_cast<double>(size) / 1e9 /
            seconds_to_fetch(stage.world, launcher, "a.test", size, 1);
   });
@@ -159,7 +171,7 @@ Contenders download(Stage& stage) {
 Contenders fresh_connections(Stage& stage) {
   constexpr long kSize = 100;
   start_nginx(stage, 8000, kSize);
-  return against_proxies(stage, "a.test:8000", [&stage](const Args& launcher) {
+  return against_proxies(stage, 8000, [&stage](const Args& launcher) {
     const int times = stage.brief ? 50 : 1000;
     return 1e6 / times * seconds_to_fetch(stage.world, launcher, "a.test:8000", kSize, times);
   });
