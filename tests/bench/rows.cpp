@@ -156,8 +156,14 @@ Contenders launch_online(Stage& stage) {
 
 Contenders launch_listed(Stage& stage) {
   const Workload work = launch(stage.world);
-  return {with("--exec", work, cordon_with({"--net", "none", "--exec", "true"})),
-          with("without", work, cordon_with({"--net", "none"}))};
+  const Args listed = cordon_with({"--net", "none", "--exec", "true"});
+  const auto first = [&world = stage.world, work, listed] {
+    world.must("rm -f /tmp/cordon-*/*.libraries");
+    return work(listed);
+  };
+  return {with("--exec", work, listed),
+          with("without", work, cordon_with({"--net", "none"})),
+          {"the first --exec", first, 10}};
 }
 
 Contenders download(Stage& stage) {
@@ -311,7 +317,7 @@ std::vector<Row> rows() {
   std::vector<Row> all = {
       {"launch-none", "Launch, no network", "ms", 400, launch_offline},
       {"launch-allow", "Launch, one allowed host", "ms", 400, launch_online},
-      {"launch-exec", "Launch, one allowed program", "ms", 100, launch_listed},
+      {"launch-exec", "Launch, one allowed program", "ms", 400, launch_listed},
       {"download", "One 2 GiB download", "GB/s", 9, download},
       {"connections", "Each of 1,000 fresh connections in a row", "µs", 31, fresh_connections},
       {"memory", "Memory of an idle sandbox", "MiB", 3, idle_memory},
