@@ -81,8 +81,13 @@ Args bare_relay(Stage& stage, int origins_port, int port) {
   stage.world.wait_for_listener(port);
   const std::string home = stage.world.make_dir(stage.world.scratch() + "/curl");
   stage.world.write_file(home + "/.curlrc",
-                         "connect-to = ::127.0.0.1:" + std::to_string(port) + "\n");
-  return {"env", "CURL_HOME=" + home};
+                         "connect-to = \"::127.0.0.1:" + std::to_string(port) + "\"\n");
+  const Args launcher = {"env", "CURL_HOME=" + home};
+  const Args probe = {
+      "curl", "-so", "/dev/null", "-w", "%{remote_port}", "a.test:" + std::to_string(origins_port)};
+  if (output_of(stage.world, launcher + probe) != std::to_string(port))
+    throw std::runtime_error("curl goes around the relay");
+  return launcher;
 }
 
 /// Serves `size` bytes on the far side. The lab's own server is slower, which flatters a relay.
@@ -158,7 +163,7 @@ Contenders launch_listed(Stage& stage) {
   const Workload work = launch(stage.world);
   const Args listed = cordon_with({"--net", "none", "--exec", "true"});
   const auto first = [&world = stage.world, work, listed] {
-    world.must("rm -f /tmp/cordon-*/*.libraries");
+    world.must("ipcrm --all=shm");
     return work(listed);
   };
   return {with("--exec", work, listed),
