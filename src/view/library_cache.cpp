@@ -3,23 +3,21 @@
 
 #include "library_cache.hpp"
 
+#include <fcntl.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <ctime>
 #include <optional>
 
-#include "cordon/state/runtime_directory.hpp"
+#include "cordon/state/cache.hpp"
 #include "cordon/sys/error.hpp"
-#include "cordon/sys/file.hpp"
 #include "cordon/sys/parallel.hpp"
 
 namespace cordon::view {
 namespace {
 
 constexpr std::size_t kFewPaths = 32;
-constexpr std::size_t kMaxBytes = std::size_t{64} << 20;
 /// Two changes can get the same time, if they are as close as a file system's clock is coarse.
 constexpr std::time_t kSecondsToSettle = 2;
 
@@ -84,32 +82,18 @@ std::optional<std::string> text_to_keep(int top, const LibraryTree& tree, std::t
   return text.append(bytes_of(stamps));
 }
 
-/// Every run hides this one, whatever its XDG_RUNTIME_DIR is.
-state::Directory open_store(bool create) {
-  const std::vector<std::string> places = state::runtime_directories({});
-  return places.empty() ? state::Directory{} : state::open_runtime_directory(places[0], create);
-}
-
 }  // namespace
 
 LibraryTree libraries_in(int top) {
   struct stat status = {};
   sys::check(::fstat(top, &status), "look at a library directory");
-  const std::string name = std::to_string(status.st_dev) + '-' + std::to_string(status.st_ino) +
-                           "-" CORDON_VERSION ".libraries";
-  if (const state::Directory store = open_store(false)) {
-    if (const auto kept = sys::read_file(name, store.fd.get(), kMaxBytes)) {
-      if (std::optional<LibraryTree> tree = recall(top, *kept)) return std::move(*tree);
-      ::unlinkat(store.fd.get(), name.c_str(), 0);
-    }
-  }
+  const std::string name = std::to_string(status.st_dev) + ':' + std::to_string(status.st_ino);
+  if (std::optional<LibraryTree> tree = recall(top, state::read_cache(name)))
+    return std::move(*tree);
   const std::time_t start = std::time(nullptr);
   LibraryTree tree = search_libraries(top);
-  try {
-    if (const std::optional<std::string> text = text_to_keep(top, tree, start))
-      state::keep_first(open_store(true), name, *text);
-  } catch (const sys::SetupError&) {  // NOLINT(bugprone-empty-catch): the next launch searches too
-  }
+  if (const std::optional<std::string> text = text_to_keep(top, tree, start))
+    state::write_cache(name, *text);
   return tree;
 }
 

@@ -70,7 +70,7 @@ class KeptSearch : public EachCaller {
            {.cwd = scratch()});
     }
     must("sleep 3.1");  // A tree that has just changed is searched each time.
-    for (const std::string& tool : tools) EXPECT_EQ(start(tool, "old"), "");
+    must("ipcrm --all=shm", {.as = Caller::kRoot});
   }
 
   /// What a file among the libraries prints, if the loader can start it.
@@ -82,9 +82,13 @@ class KeptSearch : public EachCaller {
     return result.out;
   }
 
-  std::string kept_for(const std::string& tool) {
-    const std::string inode = lines_of(must("stat -c %i " + scratch() + "/" + tool + "/lib"))[0];
-    return lines_of(must("ls /tmp/cordon-*/*-" + inode + "-*.libraries")).at(0);
+  /// How often a launch lists one of the tool's innermost directories.
+  int searches(const std::string& tool) {
+    const std::string top = scratch() + "/" + tool;
+    return count_of(sh("strace -fe trace=openat cordon run --ro " + top + " --exec " + top +
+                       "/bin/tool --exec true true")
+                        .err,
+                    "./40/deep");
   }
 };
 LAB_FOR_EACH_CALLER(KeptSearch);
@@ -106,26 +110,61 @@ TEST_P(KeptSearch, EveryChangeToTheLibrariesIsNoticed) {
   for (const auto& each : cases) tools.push_back(each.why);
   install(tools);
   for (const auto& [why, change, file, output] : cases) {
-    EXPECT_NE(kept_for(why), "");
+    EXPECT_EQ(searches(why), 1) << why;
+    EXPECT_EQ(searches(why), 0) << why;
     must(change, {.cwd = scratch() + "/" + why + "/lib"});
     EXPECT_EQ(start(why, file), output) << why;
   }
 }
 
-TEST_P(KeptSearch, NoCommandCanChangeItAndDamageOpensNothing) {
+TEST_P(KeptSearch, NoCommandCanReachIt) {
   install({"tool"});
-  const std::string kept = kept_for("tool");
-  const std::string forget_the_program = "sed -i 's/old/odd/' " + kept;
-  for (const char* setting : {"", "XDG_RUNTIME_DIR=$HOME "}) {
-    EXPECT_NE(sh(std::string(setting) + "cordon run --rw /tmp -- " + forget_the_program).status, 0);
-    EXPECT_EQ(start("tool", "old"), "");
-  }
-  for (const char* size : {"0", "3", "-1", "+1"}) {
-    must("truncate -s " + std::string(size) + " " + kept);
-    EXPECT_EQ(start("tool", "old"), "") << size;
-  }
-  must(forget_the_program);
-  EXPECT_EQ(start("tool", "old"), "started\n") << "the same change from outside is believed";
+  EXPECT_EQ(start("tool", "old"), "");
+  EXPECT_CONTAINS(must("ipcs -m"), "0x");
+  const Result inside =
+      sandboxed({"--rw", "/", "--net", "host", "--seccomp", "none"}, "ipcs -m; ipcrm -a");
+  EXPECT_EQ(inside.status, 0) << inside;
+  EXPECT_LACKS(inside.out, "0x");
+  EXPECT_EQ(searches("tool"), 0);
+  EXPECT_EQ(start("tool", "old"), "");
+}
+
+TEST_P(KeptSearch, ItTakesFewOfTheMachinesSegmentsAndLeavesOthersAlone) {
+  Args tools;
+  for (int i = 0; i < 40; ++i) tools.push_back("tool" + std::to_string(i));
+  install(tools);
+  must("ipcmk -M 12345 -p 600");
+  for (const std::string& tool : tools) EXPECT_EQ(start(tool, "old"), "");
+  const std::string segments = must("ipcs -m");
+  EXPECT_LE(count_of(segments, "0x"), 32 + 1);
+  EXPECT_CONTAINS(segments, " 12345 ");
+  EXPECT_EQ(searches(tools.back()), 0);
+}
+
+TEST_P(KeptSearch, OnlyTheCallersOwnIsBelieved) {
+  install({"tool"});
+  // Makes each segment anew with that mode, and without the program "old".
+  const std::string forge = write_file(scratch() + "/forge.py", R"(
+import ctypes, sys
+libc = ctypes.CDLL(None)
+libc.shmat.restype = ctypes.c_void_p
+for row in open('/proc/sysvipc/shm').readlines()[1:]:
+    key, number, _, size = map(int, row.split()[:4])
+    kept = ctypes.string_at(libc.shmat(number, None, 0), size).replace(b'./old', b'./odd', 1)
+    libc.shmctl(number, 0, None)
+    fresh = libc.shmget(key, ctypes.c_size_t(size), 0o1000 | int(sys.argv[1], 8))
+    ctypes.memmove(libc.shmat(fresh, None, 0), kept, size)
+)");
+  const auto start_after_forging = [&](const std::string& mode, Caller forger) {
+    must("ipcrm --all=shm", {.as = Caller::kRoot});
+    start("tool", "old");
+    must("python3 " + forge + " " + mode, {.as = forger});
+    return start("tool", "old");
+  };
+  EXPECT_EQ(start_after_forging("700", GetParam()), "started\n");
+  EXPECT_EQ(start_after_forging("777", GetParam()), "");
+  EXPECT_EQ(start_after_forging("777", Caller::kRoot), "");
+  must("ipcrm --all=shm", {.as = Caller::kRoot});
 }
 
 TEST_P(Exec, ACompilerAndGitWorkWithTheirHelpersListed) {
