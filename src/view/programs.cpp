@@ -60,13 +60,19 @@ void allow_all_but_helpers(Survey& survey, const std::string& directory) {
     survey.add({Want::kNoExecute, directory + path.substr(1), false});
 }
 
-void allow_libraries(Survey& survey, const std::vector<std::string>& programs) {
+void allow_libraries(Survey& survey, View& view) {
   std::set<std::string> directories;
-  for (const std::string& program : programs) {
+  for (const std::string& program : view.programs) {
     for (const std::string& candidate : library_directories(survey, program)) {
       const sys::Trace found = survey.trace(candidate);
-      if (found.error == 0 && found.is_directory() && !survey.is_writable(found.path) &&
-          survey.files().escaping_link(found) == nullptr) {
+      if (found.error != 0 || !found.is_directory()) continue;
+      if (survey.is_writable(found.path)) {
+        view.caveats.push_back({"under --exec no library loads from " + found.path +
+                                    ", since a command could have written it; name one that you "
+                                    "trust with --exec FILE",
+                                std::string(policy::name_of(program)),
+                                carry::Caveat::Needs::kFailure});
+      } else if (survey.files().escaping_link(found) == nullptr) {
         directories.insert(found.path);
       }
     }
@@ -90,13 +96,13 @@ std::optional<sys::Trace> find_program(Survey& survey, const std::string& name,
 
 }  // namespace
 
-std::vector<std::string> allow_programs(Survey& survey, std::span<const std::string> programs,
-                                        std::string_view search_path,
-                                        const std::string& directory) {
-  std::vector<std::string> allowed;
+void allow_programs(Survey& survey, std::span<const std::string> programs,
+                    std::string_view search_path, View& view) {
+  std::vector<std::string>& allowed = view.programs;
   std::vector<std::string> names(programs.begin(), programs.end());
   for (std::size_t i = 0; i < names.size(); ++i) {
-    const std::optional<sys::Trace> found = find_program(survey, names[i], search_path, directory);
+    const std::optional<sys::Trace> found =
+        find_program(survey, names[i], search_path, view.workspace);
     if (!found) {
       throw sys::SetupError(
           (i < programs.size() ? "allow --exec " : "allow the interpreter ") + names[i],
@@ -108,8 +114,7 @@ std::vector<std::string> allow_programs(Survey& survey, std::span<const std::str
     survey.add({Want::kExecute, found->path, false});
     std::ranges::move(interpreters_of(reader_of(found->path)), std::back_inserter(names));
   }
-  allow_libraries(survey, allowed);
-  return allowed;
+  allow_libraries(survey, view);
 }
 
 }  // namespace cordon::view

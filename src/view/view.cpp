@@ -55,10 +55,8 @@ class ViewPlanner {
     tools_.add_wishes();
     support_git(request_, survey_, view_);
     support_drafts(request_, survey_, view_);
-    if (!files_.programs.empty()) {
-      view_.programs =
-          allow_programs(survey_, files_.programs, tools_.search_path(), files_.directory);
-    }
+    if (!files_.programs.empty())
+      allow_programs(survey_, files_.programs, tools_.search_path(), view_);
 
     replan();
     if (tools_.adjust_to_plan()) replan();

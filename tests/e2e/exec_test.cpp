@@ -57,6 +57,20 @@ TEST_P(Exec, HelpersAmongTheLibrariesDoNotRun) {
   EXPECT_CONTAINS(blocked.err, "failed to map segment");
 }
 
+TEST_P(Exec, AProgramInTheWorkspaceIsToldWhyItsLibrariesDoNotLoad) {
+  write_file("main.c", "int answer(); int main() { return answer(); }");
+  write_file("answer.c", "int answer() { return 0; }");
+  must(
+      "mkdir -p pp/bin pp/lib; gcc -shared -o pp/lib/libanswer.so answer.c; "
+      "gcc -o pp/bin/tool main.c -Lpp/lib -lanswer -Wl,-rpath,$PWD/pp/lib");
+  const Result refused = sh("cordon run --exec pp/bin/tool pp/bin/tool");
+  EXPECT_NE(refused.status, 0);
+  EXPECT_CONTAINS(refused.err, "no library loads from " + path("pp/lib"));
+  const Result named = sh("cordon run --exec pp/bin/tool --exec pp/lib/libanswer.so pp/bin/tool");
+  EXPECT_EQ(named.status, 0) << named;
+  EXPECT_LACKS(named.err, "no library loads");
+}
+
 /// Tools with so many library directories that cordon keeps what it found in them.
 class KeptSearch : public EachCaller {
  protected:
