@@ -55,7 +55,7 @@ std::string remedy_for(int bind_error) {
     case EADDRINUSE:
       return "choose another host port, or 0 for a free one";
     case EACCES:
-      return "choose a host port of 1024 or above";
+      return "choose a host port of 1024 or above, as in -p 8080:80";
     case EINVAL:
       return "a link-local address needs its interface, as in [fe80::1%eth0]";
     default:

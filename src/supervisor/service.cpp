@@ -69,6 +69,11 @@ void Service::waits(const Question& question, const std::string& line) {
   for (const auto& [id, command] : commands) command->tell_once(Command::kQuestions, message);
 }
 
+void Service::note(const std::string& line) {
+  const std::string message = control::text_of({{"type", "note"}, {"text", line}});
+  for (const auto& [id, command] : commands) command->tell_once(Command::kRefusals, message);
+}
+
 bool Service::is_ending() const {
   pollfd state{.fd = exec_requests.fd()};
   return has_ended || ::poll(&state, 1, 0) > 0;

@@ -29,6 +29,8 @@ class Service {
   void attempted(const egress::Attempt& attempt);
   /// The same for a connection that waits for an answer.
   void waits(const Question& question, const std::string& line);
+  /// The same for a line about the sandbox.
+  void note(const std::string& line);
   /// The sandbox has ended. Calls `done` once the clients have had their last answers, or a moment
   /// to take them.
   void finish(std::function<void()> done);

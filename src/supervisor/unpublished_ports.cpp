@@ -1,5 +1,8 @@
 #include "unpublished_ports.hpp"
 
+#include <netinet/in.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <string_view>
 #include <utility>
@@ -12,6 +15,7 @@ namespace cordon::supervisor {
 namespace {
 
 constexpr std::uint16_t kFirstPickedPort = 32768;  ///< In a new network namespace.
+constexpr int kStandInPorts = 8000;                ///< 8080 for 80, 8443 for 443.
 constexpr std::string_view kListening = "0A";
 
 /// From "0100007F:0BB8".
@@ -39,23 +43,30 @@ long count_unconnected(int proc) {
 }  // namespace
 
 UnpublishedPorts::UnpublishedPorts(const policy::Judge& judge) {
+  for (const policy::Destination& forward : judge.loopback_forwards())
+    forwarded_.insert(forward.port);
+  settled_ = forwarded_;
   for (const policy::Publication& published : judge.policy().publish) {
     settled_.insert(published.port);
+    is_a_service_ |= published.channel >= 0;
   }
-  for (const policy::Destination& forward : judge.loopback_forwards())
-    settled_.insert(forward.port);
+}
+
+std::string UnpublishedPorts::line_about(std::uint16_t port) const {
+  const std::string number = std::to_string(port);
+  if (is_a_service_) return "port " + number + " is open, but isn't among the service's \"ports\"";
+  const bool needs_root = port < IPPORT_RESERVED && ::geteuid() != 0;
+  return "port " + number + " is open only inside the sandbox; to reach it from outside, add -p " +
+         (needs_root ? std::to_string(kStandInPorts + port) + ':' : "") + number;
 }
 
 std::vector<std::string> UnpublishedPorts::look(int proc) {
   // To list one namespace's sockets the kernel walks the whole machine's table, for milliseconds.
-  const long unconnected = count_unconnected(proc);
-  const bool is_the_same = std::exchange(unconnected_, unconnected) == unconnected;
-  if (is_the_same && std::ranges::includes(settled_, listening_) &&
-      (unconnected == 0 || ++skipped_ < kMaxSkippedLooks)) {
+  if (count_unconnected(proc) <= forwarders_) {
+    listening_.clear();
     return {};
   }
-  skipped_ = 0;
-
+  forwarders_ = 0;
   std::set<std::uint16_t> listening;
   for (const char* file : {"1/net/tcp", "1/net/tcp6"}) {
     const std::string table = sys::read_file(file, proc).value_or("");
@@ -65,6 +76,7 @@ std::vector<std::string> UnpublishedPorts::look(int proc) {
       const auto [address, port] = address_and_port(fields[1]);
       const auto [peer, peers_port] = address_and_port(fields[2]);
       if (fields[3] == kListening) {
+        if (forwarded_.contains(port)) ++forwarders_;
         if (port < kFirstPickedPort) listening.insert(port);
         continue;
       }
@@ -77,9 +89,7 @@ std::vector<std::string> UnpublishedPorts::look(int proc) {
   std::vector<std::string> lines;
   for (const std::uint16_t port : std::exchange(listening_, listening)) {
     if (!listening.contains(port) || has_said_enough() || !settled_.insert(port).second) continue;
-    const std::string number = std::to_string(port);
-    lines.push_back("port " + number +
-                    " is open only inside the sandbox; to reach it from outside, add -p " + number);
+    lines.push_back(line_about(port));
     ++lines_;
   }
   return lines;

@@ -26,13 +26,14 @@ class UnpublishedPorts {
 
  private:
   static constexpr std::size_t kMaxLines = 3;
-  /// One server may take the place of another between two looks, and leave the count as it was.
-  static constexpr int kMaxSkippedLooks = 15;
 
-  std::set<std::uint16_t> settled_;  ///< Published, cordon's own, used inside, or named already.
+  std::string line_about(std::uint16_t port) const;
+
+  bool is_a_service_ = false;
+  std::set<std::uint16_t> forwarded_;  ///< To the host.
+  long forwarders_ = 0;                ///< The sockets that listen on those.
+  std::set<std::uint16_t> settled_;    ///< Published, cordon's own, used inside, or named already.
   std::set<std::uint16_t> listening_;
-  long unconnected_ = 0;
-  int skipped_ = 0;
   std::size_t lines_ = 0;
 };
 

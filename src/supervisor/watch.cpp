@@ -144,7 +144,13 @@ class Watcher final : public egress::Observer {
       ssh_agent_.emplace(io_, *box_.ssh_agent, [this](const std::string& text) { note(text); });
     }
     if (request_.policy.network.mode == policy::NetworkMode::kHost) return;
-    ports_.emplace(io_, *box_.judge, proc_.get(), journal_);
+    ports_.emplace(io_, *box_.judge, proc_.get(), [this](const std::string& line) {
+      const std::string text = request_.named != nullptr && request_.named->is_detached()
+                                   ? line + " when you start the sandbox"
+                                   : line;
+      journal_.note(text);
+      if (service_) service_->note(text);
+    });
   }
 
   void retry_output() {

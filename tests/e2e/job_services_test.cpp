@@ -121,6 +121,15 @@ TEST_F(JobServiceFlow, TheNextStepWaitsForTheCheck) {
   EXPECT_EQ(running.wait().out, "warm\n");
 }
 
+TEST_F(JobServiceFlow, AServiceOnAnotherPortThanItsOwnIsToldSo) {
+  Process running = spawn_job(steps(R"({"name": "web", "run": "exec python3 -m http.server 8080",
+                                        "service": {"ports": [80]}}, {"run": "true"})"));
+  EXPECT_TRUE(running.wait_for_err("port 8080 is open, but isn't among the service's \"ports\"\n"))
+      << running.err();
+  running.signal(SIGTERM);
+  EXPECT_LACKS(running.wait().err, "add -p");
+}
+
 TEST_F(JobServiceFlow, AServiceThatIsNeverReadyFailsTheJobAndSaysWhy) {
   const struct {
     const char* step;

@@ -160,6 +160,24 @@ while os.path.exists('serve'): time.sleep(0.05)
   EXPECT_EQ(sandbox.wait().status, 0);
 }
 
+TEST_P(LikeANetwork, AServerThatMovesToALowPortIsOfferedAFlagThatWorks) {
+  must("cordon start box --allow-private localhost:3002");
+  Process command = spawn({"cordon", "exec", "box", "sh", "-c", with_sockets(R"(
+import os, time
+server = socket.create_server(('127.0.0.1', 3004))
+while not os.path.exists('move'): time.sleep(0.05)
+server.close()
+server = socket.create_server(('127.0.0.1', 80))
+time.sleep(20)
+)")});
+  ASSERT_TRUE(command.wait_for_err("add -p 3004 when you start the sandbox\n")) << command.err();
+  write_file("move", "");
+  const std::string ports = GetParam() == Caller::kRoot ? "80" : "8080:80";
+  EXPECT_TRUE(command.wait_for_err("add -p " + ports + " when")) << command.err();
+  must("cordon stop box");
+  EXPECT_EQ(cordon({"run", "-p", ports, "true"}).status, 0);
+}
+
 TEST_P(LikeANetwork, AServerMayListenOnALowPortOfTheSandboxButNotOfTheHost) {
   const std::string serve = with_sockets("socket.create_server(('127.0.0.1', 80)); print('up')");
   EXPECT_EQ(sandboxed({"--net", "none"}, serve).out, "up\n");
