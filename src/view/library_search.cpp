@@ -1,6 +1,7 @@
 #include "library_search.hpp"
 
 #include <elf.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -19,9 +20,9 @@ namespace {
 constexpr std::size_t kWorthAMount = 16;
 
 bool is_data_name(std::string_view name) {
-  constexpr std::string_view kEndings[] = {"py",   "pyc", "pyi", "js", "ts",    "json", "md", "h",
-                                           "a",    "pm",  "pl",  "pc", "cmake", "rb",   "rs", "go",
-                                           "html", "map", "al",  "ph", "pod",   "o"};
+  constexpr std::string_view kEndings[] = {"py",    "pyc", "pyi", "js", "ts",   "json",
+                                           "md",    "h",   "a",   "pm", "pl",   "pc",
+                                           "cmake", "rb",  "rs",  "go", "html", "map"};
   const std::size_t dot = name.rfind('.');
   return dot != name.npos &&
          std::ranges::find(kEndings, name.substr(dot + 1)) != std::end(kEndings);
@@ -35,10 +36,12 @@ void absorb(LibraryTree& whole, LibraryTree part) {
     std::ranges::move(part.*list, std::back_inserter(whole.*list));
 }
 
-/// A file that can't be read counts as a program.
+/// The answer rests on the file alone, and not on its mount or the caller's groups, which could
+/// change unnoticed. One that can't be read counts as a program.
 void examine(int top, const std::string& path, LibraryTree& found) {
   found.examined.push_back(path);
-  if (::faccessat(top, path.c_str(), X_OK, 0) != 0 && errno == EACCES) return;
+  struct stat status = {};
+  if (::fstatat(top, path.c_str(), &status, 0) == 0 && (status.st_mode & 0111) == 0) return;
   const sys::Fd file = sys::open_at(top, path, O_RDONLY | O_NONBLOCK);
   char start[SELFMAG] = {};
   if (::read(file.get(), start, SELFMAG) < 0 || std::string_view(start, SELFMAG) == ELFMAG)

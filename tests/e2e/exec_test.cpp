@@ -93,6 +93,7 @@ class KeptSearch : public EachCaller {
     const Result result = cordon({"run", "--exec", top + "/bin/tool", "--ro", top, "--",
                                   top + "/bin/tool", "loader", top + "/lib/" + file, "started"});
     EXPECT_LACKS(result.err, "cordon: ");
+    EXPECT_TRUE(!result.out.empty() || contains(result.err, "failed to map segment")) << result;
     return result.out;
   }
 
@@ -112,6 +113,8 @@ TEST_P(KeptSearch, EveryChangeToTheLibrariesIsNoticed) {
     std::string why, change, file, output;
   } cases[] = {
       {"added", "cp /bin/echo 40/deep/new", "40/deep/new", ""},
+      {"named-like-an-object", "cp /bin/echo 4/new.o", "4/new.o", ""},
+      {"executable-for-others", "install -m605 /bin/echo 4/new", "4/new", ""},
       {"in-a-new-directory", "mkdir 5/6; cp /bin/echo 5/6/new", "5/6/new", ""},
       {"renamed", "mv old new", "new", ""},
       {"directory-renamed", "mv 3 new", "new/a", ""},
