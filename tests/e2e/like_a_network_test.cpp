@@ -139,7 +139,7 @@ time.sleep(50)
   EXPECT_EQ(count_of(sandbox.wait().err, "only inside the sandbox"), 1);
 }
 
-TEST_P(LikeANetwork, TheTableOfSocketsIsReadOnlyOnceAServerAppears) {
+TEST_P(LikeANetwork, TheTableOfSocketsIsNotReadUntilAServerAppears) {
   const std::string log = scratch() + "/calls";
   const std::string script = with_sockets(R"(
 import os, time
